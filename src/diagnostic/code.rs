@@ -1,0 +1,56 @@
+//! The stable error codes. A code keeps its meaning for ever; `docs/errors.md` lists them.
+
+macro_rules! codes {
+    ($($name:ident = $number:literal, $meaning:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Code {
+            $(#[doc = $meaning] $name = $number,)*
+        }
+
+        impl Code {
+            pub const ALL: &[Code] = &[$(Code::$name,)*];
+
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $(Code::$name => $meaning,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    Unreadable = 1, "A file or folder cannot be read.";
+    Unwritable = 2, "An output cannot be written.";
+    Encoding = 3, "A file has bytes that are not text in its encoding.";
+    UnknownNotation = 4, "An input is in no notation that statelift reads.";
+    Configuration = 5, "A setting is malformed or names nothing in the specification.";
+    Target = 6, "The machine to use is missing or ambiguous.";
+    Limit = 7, "An input is past a stated limit.";
+    Usage = 8, "The options do not fit the command or the input.";
+
+    Character = 100, "A character or literal is not part of the notation.";
+    Syntax = 101, "The text does not follow the notation's grammar.";
+    Unsupported = 102, "The construct is valid, but statelift does not handle it.";
+
+    UnknownName = 200, "A name is not defined, or not visible here.";
+    Duplicate = 201, "A name is defined twice.";
+    Cycle = 202, "Definitions depend on each other in a circle.";
+    MissingComponent = 203, "A module, machine, context or file that is referred to is absent.";
+
+    TypeMismatch = 300, "A value cannot have the type that its place needs.";
+    Arity = 301, "The number of arguments, fields or parameters is wrong.";
+
+    Undefined = 400, "An expression has no value.";
+    Axioms = 401, "No values of the constants satisfy the axioms.";
+    NoStart = 402, "The machine has no initial state.";
+    Undecided = 403, "A formula cannot be decided within the limits.";
+
+    Inexpressible = 500, "The output language cannot express a construct.";
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "E{:04}", *self as u16)
+    }
+}
