@@ -16,3 +16,7 @@ pub mod lts;
 pub mod model;
 
 pub mod front;
+
+pub mod project;
+
+pub mod cli;

@@ -136,4 +136,6 @@ pub struct Bounds {
     pub sizes: BTreeMap<String, usize>,
     /// Steps that leave it are dropped.
     pub constraint: Option<Expr>,
+    /// The states in which it is proper to stop.
+    pub finished: Option<Expr>,
 }

@@ -1,0 +1,38 @@
+//! Standard output and standard error.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::report::Verdict;
+use crate::diagnostic::Diagnostic;
+use crate::source::Sources;
+
+static OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
+
+/// A reader that has gone, as `head` does, is no failure and does not change the verdict.
+pub fn print(text: &str) {
+    let mut out = std::io::stdout().lock();
+    if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
+        && error.kind() != ErrorKind::BrokenPipe
+        && !OUTPUT_LOST.swap(true, Ordering::Relaxed)
+    {
+        remark(&format!("error: cannot write to standard output: {error}\n"));
+    }
+}
+
+pub fn remark(text: &str) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+pub fn diagnose(sources: &Sources, diagnostics: &[Diagnostic]) {
+    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    for diagnostic in diagnostics {
+        remark(&diagnostic.render(sources, colour));
+    }
+}
+
+/// A command whose output was lost has failed, whatever it found.
+pub fn settle(verdict: Verdict) -> Verdict {
+    if OUTPUT_LOST.load(Ordering::Relaxed) { Verdict::Error } else { verdict }
+}

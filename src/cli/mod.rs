@@ -1,0 +1,46 @@
+//! The command line. This is the only code that prints or exits.
+
+mod console;
+mod options;
+mod report;
+mod typecheck;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use report::Verdict;
+
+/// Parsers and evaluators recurse as deeply as their stated limits allow. Untouched stack costs
+/// only address space.
+const STACK_BYTES: usize = 1 << 30;
+
+/// Lifts the state machine out of a VDM-SL, Event-B or B specification, checks it, and writes it
+/// as FSP or Promela.
+#[derive(Parser)]
+#[command(name = "statelift", version, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 holds or done; 1 a violation or difference; 2 bad input or usage; 3 inconclusive.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Parse and type-check specifications
+    Typecheck(typecheck::Arguments),
+}
+
+impl Command {
+    fn run(self) -> Verdict {
+        match self {
+            Command::Typecheck(arguments) => typecheck::run(arguments),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    stacker::grow(STACK_BYTES, || console::settle(command.run())).exit_code()
+}

@@ -1,0 +1,104 @@
+//! What a command says about one machine, and the exit status that follows.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::console;
+use super::options::Format;
+use crate::diagnostic::Diagnostic;
+use crate::project::Entry;
+use crate::source::{Location, Sources};
+
+/// In order of rank: the greatest over all inputs gives the exit status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// A file in a batch that has no state machine.
+    Skipped,
+    #[default]
+    Ok,
+    Inconclusive,
+    Violation,
+    Error,
+}
+
+impl Verdict {
+    pub fn exit_code(self) -> ExitCode {
+        ExitCode::from(match self {
+            Verdict::Skipped | Verdict::Ok => 0,
+            Verdict::Violation => 1,
+            Verdict::Error => 2,
+            Verdict::Inconclusive => 3,
+        })
+    }
+}
+
+/// One line of `--format json`. Fields that do not apply are left out.
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub input: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    pub verdict: Verdict,
+    /// What `eval` computed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<Message>,
+    /// The report as `--format text` prints it.
+    #[serde(skip)]
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct Message {
+    severity: &'static str,
+    code: String,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    help: Option<String>,
+    #[serde(skip)]
+    diagnostic: Diagnostic,
+}
+
+impl Report {
+    pub fn about(entry: &Entry) -> Report {
+        let input = entry.input.display().to_string();
+        Report { input, target: entry.target.clone(), ..Report::default() }
+    }
+
+    /// Adds diagnostics. An error among them makes the verdict `error`.
+    pub fn with_diagnostics(mut self, sources: &Sources, diagnostics: &[Diagnostic]) -> Report {
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            self.verdict = Verdict::Error;
+        }
+        self.diagnostics.extend(diagnostics.iter().map(|diagnostic| Message {
+            severity: if diagnostic.is_error() { "error" } else { "warning" },
+            code: diagnostic.code.to_string(),
+            message: diagnostic.message.clone(),
+            location: diagnostic.span().map(|span| sources.location(span)),
+            help: diagnostic.help.clone(),
+            diagnostic: diagnostic.clone(),
+        }));
+        self
+    }
+
+    pub fn print(&self, sources: &Sources, format: Format) -> Verdict {
+        match format {
+            Format::Json => {
+                let line = serde_json::to_string(self).expect("reports have only text keys");
+                console::print(&(line + "\n"));
+            }
+            Format::Text => {
+                for message in &self.diagnostics {
+                    console::diagnose(sources, std::slice::from_ref(&message.diagnostic));
+                }
+                console::print(&self.text);
+            }
+        }
+        self.verdict
+    }
+}

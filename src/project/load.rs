@@ -1,0 +1,310 @@
+//! Lists the machines that some inputs hold, and loads each.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use itertools::Itertools;
+
+use super::discover::{Folder, Found, InputFile};
+use super::{Notation, Settings, Specified};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
+use crate::front::{Inputs, Specification, Standing, Target, Unit};
+use crate::source::{FileId, Sources};
+
+/// What a user can say about loading, apart from the configuration, which this overrides.
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    pub target: Option<String>,
+    pub all_targets: bool,
+    pub config: Option<PathBuf>,
+    pub constants: Vec<(String, String)>,
+    pub set_size: Option<usize>,
+    pub integers: Option<(i64, i64)>,
+    pub from: Option<Notation>,
+    /// UTF-8 if absent.
+    pub encoding: Option<&'static Encoding>,
+}
+
+/// Which targets of a specification to take where the user names none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// The machines that nothing refines or imports.
+    Top,
+    /// Those, and every machine that they refine.
+    Chains,
+    /// One target, with or without a machine.
+    First,
+    /// The specification as a whole, with no target.
+    Whole,
+}
+
+pub struct Loader {
+    pub sources: Sources,
+    pub options: LoadOptions,
+    /// Set where the same options serve several inputs, each of which takes those that fit it.
+    pub shared_options: bool,
+}
+
+/// One machine of the inputs, or a file that gave none.
+pub struct Entry {
+    pub input: PathBuf,
+    /// The input's path in an output tree that mirrors the inputs.
+    pub mirrored: PathBuf,
+    pub target: Option<String>,
+    /// Whether the file holds other machines too.
+    pub shares_file: bool,
+    pub notation: Option<Notation>,
+    /// The errors and warnings from reading it.
+    pub diagnostics: Diagnostics,
+    content: Option<Content>,
+}
+
+struct Content {
+    specification: Arc<dyn Specification>,
+    settings: Settings,
+    in_batch: bool,
+}
+
+/// A loaded machine.
+pub struct Subject {
+    pub name: String,
+    pub settings: Settings,
+    pub form: Form,
+}
+
+pub enum Form {
+    Specified(Box<Specified>),
+}
+
+impl Entry {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// Whether it is a sound specification that has no state machine.
+    pub fn is_skipped(&self) -> bool {
+        self.target.is_none() && !self.has_errors()
+    }
+
+    fn new(
+        input: &Path,
+        root: &Path,
+        notation: Option<Notation>,
+        diagnostics: Diagnostics,
+    ) -> Entry {
+        Entry {
+            input: input.into(),
+            mirrored: input.strip_prefix(root).unwrap_or(input).into(),
+            target: None,
+            shares_file: false,
+            notation,
+            diagnostics,
+            content: None,
+        }
+    }
+
+    fn failed(input: &Path, error: Diagnostic) -> Entry {
+        Entry::new(input, input.parent().unwrap_or(input), None, vec![error])
+    }
+}
+
+impl Loader {
+    pub fn new(options: LoadOptions) -> Self {
+        Self { sources: Sources::default(), options, shared_options: false }
+    }
+
+    pub fn read_file(&self, path: &Path) -> Result<FileId, Diagnostic> {
+        self.read(&InputFile::at(path))
+    }
+
+    fn read(&self, file: &InputFile) -> Result<FileId, Diagnostic> {
+        file.read(&self.sources, self.options.encoding.unwrap_or(encoding_rs::UTF_8))
+    }
+
+    /// Reads and type-checks all the inputs.
+    pub fn entries(&self, inputs: &[PathBuf], selection: Selection) -> Vec<Entry> {
+        let mut found = Found::under(inputs, self.options.from);
+        let failures = found.failures.drain(..);
+        let mut entries =
+            failures.map(|failed| Entry::failed(&failed.path, failed.error)).collect_vec();
+        for folder in found.into_folders() {
+            entries.extend(self.folder_entries(&folder, selection));
+        }
+        let in_batch = entries.len() > 1;
+        for content in entries.iter_mut().filter_map(|entry| entry.content.as_mut()) {
+            content.in_batch = in_batch;
+        }
+        entries
+    }
+
+    /// The one machine that an input holds.
+    pub fn only_entry(&self, input: &Path, selection: Selection) -> Entry {
+        let mut entries = self.entries(&[input.into()], selection);
+        if entries.iter().any(|entry| !entry.is_skipped()) {
+            entries.retain(|entry| !entry.is_skipped());
+        }
+        if let Some(broken) = entries.iter().position(Entry::has_errors) {
+            return entries.swap_remove(broken);
+        }
+        if entries.len() == 1 || (selection == Selection::First && !entries.is_empty()) {
+            let mut entry = entries.swap_remove(0);
+            entry.content.iter_mut().for_each(|content| content.in_batch = false);
+            return entry;
+        }
+        let names = entries.iter().filter_map(|entry| entry.target.as_deref()).join(", ");
+        let error = match names.is_empty() {
+            true => no_machine(input),
+            false => {
+                let message = format!("{} holds several machines: {names}", input.display());
+                Diagnostic::error(Code::Target, message).help("choose one with `--target`")
+            }
+        };
+        Entry::failed(input, error)
+    }
+
+    pub fn load(&self, entry: &Entry) -> Result<Subject, Diagnostics> {
+        if entry.has_errors() {
+            return Err(entry.diagnostics.clone());
+        }
+        let (Some(content), Some(name)) = (&entry.content, &entry.target) else {
+            return Err(no_machine(&entry.input).into());
+        };
+        let lenient = self.shared_options || content.in_batch;
+        let settings = content.settings.clone();
+        let specified = Specified::lower(self, &*content.specification, name, &settings, lenient)?;
+        Ok(Subject { name: name.clone(), settings, form: Form::Specified(Box::new(specified)) })
+    }
+
+    fn configuration(&self, folder: &Path) -> Result<Settings, Diagnostic> {
+        let Some(path) = self.options.config.clone().or_else(|| Settings::find(folder)) else {
+            return Ok(Settings::default());
+        };
+        Settings::parse(
+            &self.sources,
+            InputFile::at(&path).read(&self.sources, encoding_rs::UTF_8)?,
+        )
+    }
+
+    fn folder_entries(&self, folder: &Folder, selection: Selection) -> Vec<Entry> {
+        let failed =
+            |path: &Path, error| Entry::new(path, &folder.root, Some(folder.notation), vec![error]);
+        let configuration = match self.configuration(&folder.path) {
+            Ok(configuration) => configuration,
+            Err(error) => return vec![failed(&folder.files[0].path, error)],
+        };
+        let (wanted, mut entries): (Vec<_>, Vec<_>) = (folder.files.iter())
+            .map(|file| self.read(file).map_err(|error| failed(&file.path, error)))
+            .partition_result();
+        if wanted.is_empty() {
+            return entries;
+        }
+        let siblings = || folder.siblings().iter().flat_map(|file| self.read(file)).collect();
+        let inputs = Inputs { sources: &self.sources, wanted, siblings: &siblings };
+        let place =
+            Place { folder, wanted: &inputs.wanted, configuration: &configuration, selection };
+        let units = folder.notation.read(&inputs).into_iter();
+        let mut units = units.map(|unit| self.unit_entries(unit, &place)).collect_vec();
+        // A named target singles out the specifications that have it.
+        if units.iter().any(|unit| unit.has_named_target) {
+            units.retain(|unit| unit.has_named_target);
+        }
+        entries.extend(units.into_iter().flat_map(|unit| unit.entries));
+        entries
+    }
+
+    fn unit_entries(&self, unit: Unit, place: &Place) -> UnitEntries {
+        let entry = |file: FileId, diagnostics| {
+            let path = &self.sources.file(file).path;
+            Entry::new(path, &place.folder.root, Some(place.folder.notation), diagnostics)
+        };
+        let first = unit.files.iter().find(|file| place.wanted.contains(file));
+        let mut whole = entry(*first.unwrap_or(&place.wanted[0]), unit.diagnostics);
+        let specification = unit.specification.filter(|_| place.selection != Selection::Whole);
+        let Some(specification) = specification.map(Arc::<dyn Specification>::from) else {
+            return UnitEntries { entries: vec![whole], has_named_target: false };
+        };
+        let settings = place.configuration.of(&self.sources, &unit.files, None);
+        let targets = specification.targets();
+        let named = self.options.target.as_ref().or(settings.target.as_ref());
+        let named = named.filter(|_| !self.options.all_targets);
+        let mut chosen = targets.iter().filter(|target| Some(&target.name) == named).collect_vec();
+        let has_named_target = !chosen.is_empty();
+        match named {
+            _ if has_named_target => {}
+            Some(name) if !self.shared_options => whole.diagnostics.push(no_target(name, &targets)),
+            _ => chosen = self.default_targets(&targets, place, settings.actions.is_some()),
+        }
+        let mut entries = (chosen.into_iter())
+            .map(|target| Entry {
+                target: Some(target.name.clone()),
+                shares_file: (targets.iter())
+                    .filter(|other| other.standing != Standing::Definitions)
+                    .any(|other| other.file == target.file && other.name != target.name),
+                content: Some(Content {
+                    specification: specification.clone(),
+                    settings: place.configuration.of(
+                        &self.sources,
+                        &unit.files,
+                        Some(&target.name),
+                    ),
+                    in_batch: false,
+                }),
+                ..entry(target.file, std::mem::take(&mut whole.diagnostics))
+            })
+            .collect_vec();
+        if entries.is_empty() {
+            entries.push(whole);
+        }
+        UnitEntries { entries, has_named_target }
+    }
+
+    fn default_targets<'a>(
+        &self,
+        all: &'a [Target],
+        place: &Place,
+        has_actions: bool,
+    ) -> Vec<&'a Target> {
+        let own = all.iter().filter(|target| place.wanted.contains(&target.file)).collect_vec();
+        let those = |standings: &[Standing]| {
+            own.iter().copied().filter(|target| standings.contains(&target.standing)).collect_vec()
+        };
+        let machines = those(&[Standing::Top, Standing::Refined, Standing::Imported]);
+        let chosen = match place.selection {
+            Selection::First if place.folder.notation == Notation::Vdm => own.clone(),
+            _ if self.options.all_targets => machines.clone(),
+            Selection::Chains => those(&[Standing::Top, Standing::Refined]),
+            _ => those(&[Standing::Top]),
+        };
+        let wants_any = has_actions || place.selection == Selection::First;
+        let last_resort = own.iter().copied().take(usize::from(wants_any)).collect();
+        // A file named alone means its own machine, even if a sibling refines that.
+        [chosen, machines].into_iter().find(|list| !list.is_empty()).unwrap_or(last_resort)
+    }
+}
+
+/// Where a unit was found, and what is wanted of it.
+struct Place<'a> {
+    folder: &'a Folder,
+    wanted: &'a [FileId],
+    configuration: &'a Settings,
+    selection: Selection,
+}
+
+struct UnitEntries {
+    entries: Vec<Entry>,
+    has_named_target: bool,
+}
+
+fn no_machine(input: &Path) -> Diagnostic {
+    Diagnostic::error(Code::Target, format!("{} has no state machine", input.display())).help(
+        "a machine is a state with operations or events, or functions from a type to the same type",
+    )
+}
+
+fn no_target(name: &str, targets: &[Target]) -> Diagnostic {
+    let names = || targets.iter().map(|target| target.name.as_str());
+    Diagnostic::error(Code::Target, format!("there is no module, machine or process `{name}`"))
+        .help(format!("choose one of: {}", names().join(", ")))
+        .suggest(name, names())
+}

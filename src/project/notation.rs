@@ -1,0 +1,44 @@
+//! The notations, and the front end of each.
+
+use std::path::Path;
+
+use crate::diagnostic::{Code, Diagnostic};
+use crate::front::{Inputs, Unit};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Notation {
+    Vdm,
+    #[value(name = "eventb", alias = "event-b")]
+    EventB,
+    #[value(name = "b")]
+    ClassicalB,
+    Fsp,
+    Aut,
+}
+
+impl Notation {
+    pub fn of(path: &Path) -> Option<Notation> {
+        Some(match extension(path).as_str() {
+            "vdmsl" | "vdm" => Notation::Vdm,
+            "bum" | "buc" | "eventb" | "bumx" | "bucx" => Notation::EventB,
+            "mch" | "ref" | "imp" | "sys" | "def" => Notation::ClassicalB,
+            "lts" | "fsp" => Notation::Fsp,
+            "aut" => Notation::Aut,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn read(self, inputs: &Inputs) -> Vec<Unit> {
+        match self {
+            _ => {
+                let error = Diagnostic::error(Code::Unsupported, "this notation has no front end");
+                let files = inputs.wanted.clone();
+                vec![Unit { files, specification: None, diagnostics: vec![error] }]
+            }
+        }
+    }
+}
+
+pub(super) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}

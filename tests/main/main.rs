@@ -1,0 +1,4 @@
+//! The integration tests, as one binary so that they link once.
+
+mod inputs;
+mod support;
