@@ -62,6 +62,11 @@ impl Label {
     pub fn starts_with(&self, prefix: &Label) -> bool {
         self.0.starts_with(&prefix.0)
     }
+
+    /// Whether it is `initialise`, with or without chosen constants.
+    pub fn is_initialisation(&self) -> bool {
+        matches!(self.0.first(), Some(Segment::Name(name)) if *name == Labels::RESERVED[1])
+    }
 }
 
 impl fmt::Display for Segment {
@@ -133,5 +138,20 @@ impl Default for Labels {
 impl Clone for Labels {
     fn clone(&self) -> Self {
         Self(RwLock::new(self.0.read().clone()))
+    }
+}
+
+/// The reserved labels, then these in order.
+impl<'a> FromIterator<&'a Label> for Labels {
+    fn from_iter<I: IntoIterator<Item = &'a Label>>(labels: I) -> Self {
+        let mut table = Self::default();
+        table.0.get_mut().extend(labels.into_iter().cloned());
+        table
+    }
+}
+
+impl serde::Serialize for Label {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }

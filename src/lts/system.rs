@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::{Explanation, Fault, Label, LabelId, Labels};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -59,6 +61,28 @@ pub trait TransitionSystem: Sync {
     fn assumptions(&self) -> Vec<String> {
         Vec::new()
     }
+
+    /// If the start was guessed, the value of `initial` that would confirm it.
+    fn guessed_start(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether it may have traces that its specification lacks.
+    fn is_abstract(&self) -> bool {
+        false
+    }
+}
+
+/// How faithful a result is to the specification, from most to least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fidelity {
+    #[default]
+    Exact,
+    /// Exact for the instance that the assumptions describe.
+    Bounded,
+    /// Has every trace of that instance, and maybe more.
+    Abstract,
 }
 
 pub trait Expander {
@@ -120,6 +144,11 @@ impl Steps {
     pub fn push(&mut self, source: u32, label: LabelId, target: &[u64]) {
         self.moves.push(Move { source, label });
         self.targets.extend_from_slice(target);
+    }
+
+    /// Each move with its target.
+    pub fn iter(&self, width: usize) -> impl Iterator<Item = (Move, &[u64])> {
+        self.moves.iter().copied().zip(self.targets.chunks_exact(width))
     }
 
     pub fn push_incident(&mut self, source: u32, label: LabelId, outcome: Outcome) {

@@ -1,0 +1,129 @@
+//! What a check can find, and the traces that show it.
+
+use serde::Serialize;
+
+use crate::lts::{Exploration, FaultKind, Label, Sighting, StateId, Steps, TransitionSystem};
+use crate::source::Span;
+
+/// Names and values, as the specification's notation writes them.
+pub type Valuation = Vec<(String, String)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingKind {
+    Deadlock,
+    Progress,
+    Ltl,
+    /// No state satisfies a `reachable` property.
+    Reachable,
+    Starvation,
+    Difference,
+    #[serde(untagged)]
+    Fault(FaultKind),
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub kind: FindingKind,
+    /// The invariant, routine, property or instance concerned.
+    pub name: Option<String>,
+    pub span: Option<Span>,
+    pub message: String,
+    /// The conjunct or operation at fault, where that is narrower than `span`.
+    pub culprit: Option<Span>,
+    /// The bound names and operands that show why.
+    pub bindings: Valuation,
+    pub trace: Trace,
+}
+
+impl Finding {
+    pub fn new(kind: FindingKind, message: impl Into<String>, trace: Trace) -> Self {
+        let message = message.into();
+        Self { kind, name: None, span: None, message, culprit: None, bindings: Vec::new(), trace }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// The initialisation, which gives every variable a value.
+    pub start: Option<Step>,
+    pub steps: Vec<Step>,
+    /// What follows the steps, again and again for ever.
+    pub cycle: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub label: Label,
+    /// The variables that it changed.
+    pub changes: Valuation,
+}
+
+impl Step {
+    pub fn bare(label: Label) -> Self {
+        Self { label, changes: Vec::new() }
+    }
+}
+
+/// Follows a run from state to state, noting what each step changes.
+pub(super) struct Tracer<'a> {
+    system: &'a dyn TransitionSystem,
+    found: &'a Exploration,
+    valuation: Valuation,
+    trace: Trace,
+}
+
+impl<'a> Tracer<'a> {
+    /// A shortest run to a state, or the empty run that has not started.
+    pub fn to(
+        system: &'a dyn TransitionSystem,
+        found: &'a Exploration,
+        state: Option<StateId>,
+    ) -> Self {
+        let mut tracer = Self { system, found, valuation: Vec::new(), trace: Trace::default() };
+        let (mut expander, mut steps) = (system.expander(), Steps::default());
+        system.start(&mut steps);
+        // The search keeps only each state's parent, so the labels are found again.
+        for state in state.into_iter().flat_map(|state| found.path_to(state)) {
+            let words = found.state(state);
+            if let Some((step, _)) = steps.iter(system.width()).find(|(_, to)| *to == words) {
+                tracer.arrive(system.labels().get(step.label), state);
+            }
+            steps.clear();
+            expander.expand(words, &mut steps);
+        }
+        tracer
+    }
+
+    /// A shortest run that ends with a step that leads to no state.
+    pub fn through(
+        system: &'a dyn TransitionSystem,
+        found: &'a Exploration,
+        sighting: Sighting,
+        left_behind: Valuation,
+    ) -> Trace {
+        let mut tracer = Self::to(system, found, sighting.source);
+        tracer.step(system.labels().get(sighting.label), left_behind);
+        tracer.finish()
+    }
+
+    pub fn arrive(&mut self, label: Label, state: StateId) {
+        self.step(label, self.system.valuation(self.found.state(state)));
+    }
+
+    fn step(&mut self, label: Label, valuation: Valuation) {
+        let changed = valuation.iter().enumerate().filter(|&(index, binding)| {
+            self.valuation.get(index) != Some(binding) && !self.valuation.contains(binding)
+        });
+        let step = Step { label, changes: changed.map(|(_, binding)| binding.clone()).collect() };
+        self.valuation = valuation;
+        match self.trace.start {
+            None => self.trace.start = Some(step),
+            Some(_) => self.trace.steps.push(step),
+        }
+    }
+
+    pub fn finish(self) -> Trace {
+        self.trace
+    }
+}

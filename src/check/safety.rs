@@ -1,0 +1,86 @@
+//! What the search itself reveals: deadlocks, faults, doubts and idle actions.
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use super::finding::Tracer;
+use super::{Doubt, Finding, FindingKind};
+use crate::lts::{ActionInfo, Exploration, Fault, FaultKind, Limit, StateId, TransitionSystem};
+
+/// The faults and the deadlock, nearest first; at most `most` of them.
+pub(super) fn findings(
+    system: &dyn TransitionSystem,
+    found: &Exploration,
+    most: usize,
+) -> Vec<Finding> {
+    let faults = found.faults.iter().take(most).map(|(fault, &sighting)| {
+        let state = sighting.source.map(|state| found.state(state));
+        let explanation = system.explain(state, sighting.label, fault);
+        let message = Some(explanation.message).filter(|message| !message.is_empty());
+        let trace = Tracer::through(system, found, sighting, explanation.valuation);
+        Finding {
+            name: fault.name.map(|name| name.to_string()),
+            span: fault.span,
+            culprit: explanation.span.filter(|&span| Some(span) != fault.span),
+            bindings: explanation.bindings,
+            ..Finding::new(
+                FindingKind::Fault(fault.kind),
+                message.unwrap_or_else(|| describe(fault).into()),
+                trace,
+            )
+        }
+    });
+    let deadlock = found.deadlock.map(|state| {
+        let trace = Tracer::to(system, found, Some(state)).finish();
+        Finding::new(FindingKind::Deadlock, "no action is possible", trace)
+    });
+    faults.chain(deadlock).sorted_by_key(|finding| finding.trace.steps.len()).take(most).collect()
+}
+
+fn describe(fault: &Fault) -> &'static str {
+    match fault.kind {
+        FaultKind::Invariant => "the invariant is broken",
+        FaultKind::Precondition => "a precondition is broken",
+        FaultKind::Postcondition => "a postcondition is broken",
+        FaultKind::Unsatisfiable => "the step has no after-state",
+        FaultKind::Undefined => "an expression has no value",
+        FaultKind::Error => "the last step leads to ERROR",
+        FaultKind::Theorem => "the theorem is false",
+        FaultKind::Refinement => "the step does not refine its abstraction",
+    }
+}
+
+/// Why a search does not settle what the specification can do.
+pub fn doubts(system: &dyn TransitionSystem, found: &Exploration) -> Vec<Doubt> {
+    let limit = found.limit.map(|limit| {
+        let last = found.counts.states.checked_sub(1).map(|last| last as StateId);
+        let path = last.into_iter().flat_map(|last| found.path_to(last));
+        let path = path.map(|state| found.state(state)).collect_vec();
+        let growth = (!path.is_empty()).then(|| system.growth(&path)).flatten();
+        Doubt::Limit { limit, growth }
+    });
+    let undecided = found.undecided.iter().map(|(reason, sighting)| Doubt::Undecided {
+        reason: (**reason).clone(),
+        trace: Tracer::through(system, found, *sighting, Vec::new()),
+    });
+    limit.into_iter().chain(undecided).chain(system.is_abstract().then_some(Doubt::Abstract)).collect()
+}
+
+impl From<Limit> for Doubt {
+    fn from(limit: Limit) -> Self {
+        Doubt::Limit { limit, growth: None }
+    }
+}
+
+/// The declared actions that no reachable state enables.
+pub(super) fn idle_actions(system: &dyn TransitionSystem, found: &Exploration) -> Vec<ActionInfo> {
+    let mut actions = system.actions();
+    if !found.complete || actions.is_empty() {
+        return Vec::new();
+    }
+    let fired = found.fired().map(|label| system.labels().get(label)).collect_vec();
+    let prefixes: FxHashSet<_> =
+        fired.iter().flat_map(|label| (1..=label.0.len()).map(|end| &label.0[..end])).collect();
+    actions.retain(|action| !prefixes.contains(&action.label.0[..]));
+    actions
+}
