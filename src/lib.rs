@@ -17,6 +17,8 @@ pub mod model;
 
 pub mod front;
 
+pub mod check;
+
 pub mod project;
 
 pub mod cli;

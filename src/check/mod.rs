@@ -37,7 +37,10 @@ pub enum Doubt {
         growth: Option<String>,
     },
     /// The trace ends with the step that could not be decided.
-    Undecided { reason: Diagnostic, trace: Trace },
+    Undecided {
+        reason: Diagnostic,
+        trace: Trace,
+    },
     /// The findings rest on a guessed start, which this value of `initial` would confirm.
     GuessedStart(String),
     Abstract,

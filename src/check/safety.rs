@@ -63,7 +63,11 @@ pub fn doubts(system: &dyn TransitionSystem, found: &Exploration) -> Vec<Doubt> 
         reason: (**reason).clone(),
         trace: Tracer::through(system, found, *sighting, Vec::new()),
     });
-    limit.into_iter().chain(undecided).chain(system.is_abstract().then_some(Doubt::Abstract)).collect()
+    limit
+        .into_iter()
+        .chain(undecided)
+        .chain(system.is_abstract().then_some(Doubt::Abstract))
+        .collect()
 }
 
 impl From<Limit> for Doubt {

@@ -13,7 +13,8 @@ pub fn read(sources: &Sources, file: FileId) -> Result<Graph, Diagnostic> {
         let start = line.as_ptr().addr() - source.text.as_ptr().addr();
         Span::new(file, start..start + line.len())
     };
-    let error = |line: &str, message: String| Diagnostic::error(Code::Syntax, message).at(span(line));
+    let error =
+        |line: &str, message: String| Diagnostic::error(Code::Syntax, message).at(span(line));
     let mut lines = source.text.lines().map(str::trim).filter(|line| !line.is_empty());
     let header = lines.next().unwrap_or(&source.text[..0]);
     let (start, transitions, states) = (header.strip_prefix("des").and_then(triple))
@@ -35,7 +36,8 @@ pub fn read(sources: &Sources, file: FileId) -> Result<Graph, Diagnostic> {
     let mut edges = Vec::new();
     for line in lines {
         let (from, text, to) = triple(line).ok_or_else(|| {
-            error(line, "this is not a transition".into()).help("write `(SOURCE, \"LABEL\", TARGET)`")
+            error(line, "this is not a transition".into())
+                .help("write `(SOURCE, \"LABEL\", TARGET)`")
         })?;
         let label = *known.entry(text).or_insert_with(|| match text {
             "i" => LabelId::TAU,

@@ -3,6 +3,7 @@
 //! A front end does no I/O. For a state-based notation it offers a function `read`, from an
 //! [`Inputs`] to the [`Unit`]s that those files form.
 
+pub mod aut;
 pub mod syntax;
 
 use crate::diagnostic::Diagnostics;

@@ -18,5 +18,7 @@ pub use graph::{Counts, ERROR, Edge, Graph, StateId};
 pub use label::{Label, LabelId, Labels, Segment};
 pub use limits::{DEFAULT_MAX_STATES, Limit, Limits, Progress, Watch};
 pub use search::{Exploration, Goal, Sighting, explore};
-pub use system::{ActionInfo, Expander, Fidelity, Incident, Move, Outcome, Steps, TransitionSystem};
+pub use system::{
+    ActionInfo, Expander, Fidelity, Incident, Move, Outcome, Steps, TransitionSystem,
+};
 pub use write::ERROR_LABEL;

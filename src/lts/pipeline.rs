@@ -113,10 +113,11 @@ impl<'scope, 'env> Pipeline<'scope, 'env> {
             return;
         }
         let (system, jobs) = (self.system, self.jobs.1.clone());
-        let helper = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(self.scope, move || {
-            let mut expander = system.expander();
-            jobs.iter().for_each(|job| work(job, system, &mut *expander));
-        });
+        let helper =
+            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(self.scope, move || {
+                let mut expander = system.expander();
+                jobs.iter().for_each(|job| work(job, system, &mut *expander));
+            });
         self.helpers += usize::from(helper.is_ok());
     }
 }

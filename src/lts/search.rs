@@ -15,8 +15,8 @@ use super::pipeline::{Block, Pipeline};
 use super::rows::Rows;
 use super::store::Store;
 use super::{
-    Counts, Edge, Fault, Graph, Incident, LabelId, Limit, Limits, Outcome, Progress, StateId, Steps,
-    TransitionSystem, Watch,
+    Counts, Edge, Fault, Graph, Incident, LabelId, Limit, Limits, Outcome, Progress, StateId,
+    Steps, TransitionSystem, Watch,
 };
 use crate::diagnostic::Diagnostic;
 
@@ -153,7 +153,8 @@ impl Search<'_> {
             for (step, target) in steps.moves.iter().zip(&self.numbers).filter(|s| kept(s.1)) {
                 graph.push_edge(Edge { label: step.label, target: target + 1 });
             }
-            error_labels(&steps.incidents).for_each(|(_, label)| graph.push_edge(Edge::error(label)));
+            error_labels(&steps.incidents)
+                .for_each(|(_, label)| graph.push_edge(Edge::error(label)));
             graph.end_state();
         }
         self.within_state_limit()
@@ -246,7 +247,9 @@ impl Search<'_> {
         let state = |source: u32| self.store.states().row((first + source) as usize);
         if self.found.deadlock.is_none() {
             self.found.deadlock = (0..sources)
-                .find(|&source| !block.active[source as usize] && !self.system.is_final(state(source)))
+                .find(|&source| {
+                    !block.active[source as usize] && !self.system.is_final(state(source))
+                })
                 .map(|source| first + source);
         }
         if let Some(graph) = &mut self.found.graph {
@@ -258,7 +261,8 @@ impl Search<'_> {
                     graph.push_edge(Edge { label: step.label, target: target + root });
                 }
                 let own;
-                (own, incidents) = incidents.split_at(incidents.partition_point(|i| i.source == source));
+                (own, incidents) =
+                    incidents.split_at(incidents.partition_point(|i| i.source == source));
                 error_labels(own).for_each(|(_, label)| graph.push_edge(Edge::error(label)));
                 if own.iter().any(|incident| !matches!(incident.outcome, Outcome::Fault(_))) {
                     graph.push_loop(LabelId::BEYOND_BOUND);

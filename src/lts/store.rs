@@ -263,7 +263,9 @@ mod tests {
             for block in words.chunks(700 * width) {
                 store.insert(block, &mut fresh, &mut numbers).unwrap();
                 let wanted: Vec<_> = block.chunks(width).map(|s| twin.insert_full(s)).collect();
-                assert!(fresh.iter().copied().eq((0..).zip(&wanted).filter(|w| w.1.1).map(|w| w.0)));
+                assert!(
+                    fresh.iter().copied().eq((0..).zip(&wanted).filter(|w| w.1.1).map(|w| w.0))
+                );
                 assert!(!numbered || numbers.iter().copied().eq(wanted.iter().map(|w| w.0 as u32)));
             }
             assert_eq!(store.states().len(), twin.len());
