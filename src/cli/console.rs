@@ -9,10 +9,14 @@ use crate::source::Sources;
 
 static OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
 
-/// A reader that has gone, as `head` does, is no failure and does not change the verdict.
 pub fn print(text: &str) {
+    stream(|out| out.write_all(text.as_bytes()));
+}
+
+/// A reader that has gone, as `head` does, is no failure and does not change the verdict.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) {
     let mut out = std::io::stdout().lock();
-    if let Err(error) = out.write_all(text.as_bytes()).and_then(|()| out.flush())
+    if let Err(error) = write(&mut out).and_then(|()| out.flush())
         && error.kind() != ErrorKind::BrokenPipe
         && !OUTPUT_LOST.swap(true, Ordering::Relaxed)
     {

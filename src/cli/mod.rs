@@ -1,8 +1,12 @@
 //! The command line. This is the only code that prints or exits.
 
+mod check;
 mod console;
+mod findings;
+mod lts;
 mod options;
 mod report;
+mod search;
 mod typecheck;
 
 use std::process::ExitCode;
@@ -28,6 +32,10 @@ const EXIT_STATUS: &str = "Exit status: 0 holds or done; 1 a violation or differ
 
 #[derive(Subcommand)]
 enum Command {
+    /// Explore a machine, and verify it
+    Check(check::Arguments),
+    /// Write out a machine's labelled transition system
+    Lts(lts::Arguments),
     /// Parse and type-check specifications
     Typecheck(typecheck::Arguments),
 }
@@ -35,6 +43,8 @@ enum Command {
 impl Command {
     fn run(self) -> Verdict {
         match self {
+            Command::Check(arguments) => check::run(arguments),
+            Command::Lts(arguments) => lts::run(arguments),
             Command::Typecheck(arguments) => typecheck::run(arguments),
         }
     }

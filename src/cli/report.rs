@@ -5,8 +5,10 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::console;
+use super::findings::FindingReport;
 use super::options::Format;
 use crate::diagnostic::Diagnostic;
+use crate::lts::Fidelity;
 use crate::project::Entry;
 use crate::source::{Location, Sources};
 
@@ -41,6 +43,26 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     pub verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fidelity: Option<Fidelity>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub states: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transitions: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_transitions: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Vec<FindingReport>>,
+    /// Why it is inconclusive.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
+    /// The actions that never fire.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub idle_actions: Vec<String>,
     /// What `eval` computed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
@@ -49,6 +71,9 @@ pub struct Report {
     /// The report as `--format text` prints it.
     #[serde(skip)]
     pub text: String,
+    /// The findings and doubts, which follow that text.
+    #[serde(skip)]
+    pub details: String,
 }
 
 #[derive(Serialize)]
@@ -97,6 +122,7 @@ impl Report {
                     console::diagnose(sources, std::slice::from_ref(&message.diagnostic));
                 }
                 console::print(&self.text);
+                console::print(&self.details);
             }
         }
         self.verdict

@@ -5,6 +5,7 @@ mod discover;
 mod load;
 mod notation;
 mod specified;
+mod system;
 
 pub use config::{CONFIG_FILE, InvariantTiming, Settings, Text};
 pub use load::{Entry, Form, LoadOptions, Loader, Selection, Subject};

@@ -1,0 +1,213 @@
+//! Findings, traces and doubts, as text and as JSON.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::report::{Report, Verdict};
+use crate::check::{Doubt, Finding, FindingKind, Step, Trace, Valuation};
+use crate::lts::{Counts, Fidelity, Label, TransitionSystem};
+use crate::source::{Location, Sources, Span};
+
+/// Text shows this many steps at each end of a longer trace.
+const STEPS_AT_EACH_END: usize = 50;
+const EXCERPT_CHARACTERS: usize = 160;
+/// Labels longer than this do not push the column of changes to the right.
+const LABEL_COLUMN: usize = 32;
+
+type Values = IndexMap<String, String>;
+
+#[derive(Serialize)]
+pub struct FindingReport {
+    kind: FindingKind,
+    name: Option<String>,
+    message: String,
+    trace: Vec<Label>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    cycle: Vec<Label>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    culprit: Option<Location>,
+    #[serde(skip_serializing_if = "Values::is_empty")]
+    bindings: Values,
+    #[serde(skip_serializing_if = "Values::is_empty")]
+    start: Values,
+    /// For each step of the trace and then of the cycle.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<Values>,
+}
+
+impl FindingReport {
+    fn new(sources: &Sources, finding: &Finding) -> Self {
+        let Trace { start, steps, cycle } = &finding.trace;
+        let labels = |steps: &[Step]| steps.iter().map(|step| step.label.clone()).collect();
+        let values = |valuation: &Valuation| valuation.iter().cloned().collect::<Values>();
+        let start = start.as_ref().map(|start| values(&start.changes)).unwrap_or_default();
+        let changes = steps.iter().chain(cycle).filter(|_| !start.is_empty());
+        Self {
+            kind: finding.kind,
+            name: finding.name.clone(),
+            message: finding.message.clone(),
+            trace: labels(steps),
+            cycle: labels(cycle),
+            location: finding.span.map(|span| sources.location(span)),
+            culprit: finding.culprit.map(|span| sources.location(span)),
+            bindings: values(&finding.bindings),
+            changes: changes.map(|step| values(&step.changes)).collect(),
+            start,
+        }
+    }
+}
+
+impl Report {
+    pub fn set_counts(&mut self, counts: Counts) {
+        self.states = Some(counts.states);
+        self.transitions = Some(counts.transitions);
+        self.error_transitions = Some(counts.error_transitions);
+    }
+
+    /// Records what the results about a system rest on. Call it after the search.
+    pub fn add_fidelity(&mut self, system: &dyn TransitionSystem, is_cut: bool) {
+        self.assumptions.extend(system.assumptions());
+        self.assumptions.sort();
+        self.assumptions.dedup();
+        let fidelity = match system.is_abstract() {
+            true => Fidelity::Abstract,
+            false if is_cut || !self.assumptions.is_empty() => Fidelity::Bounded,
+            false => Fidelity::Exact,
+        };
+        self.fidelity = self.fidelity.max(Some(fidelity));
+    }
+
+    /// Sets the verdict, and the text: a headline that ends with `summary`, then the details.
+    pub fn conclude(
+        &mut self,
+        sources: &Sources,
+        summary: &str,
+        findings: &[Finding],
+        doubts: &[Doubt],
+    ) {
+        let is_refuted = !findings.is_empty() && !doubts.iter().any(Doubt::undermines_findings);
+        let (verdict, word) = match is_refuted {
+            true => (Verdict::Violation, "violation"),
+            false if doubts.is_empty() => (Verdict::Ok, "ok"),
+            false => (Verdict::Inconclusive, "inconclusive"),
+        };
+        self.verdict = verdict;
+        let target = self.target.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        self.text = format!("{}{target}: {word}, {summary}\n", self.input);
+        if self.fidelity == Some(Fidelity::Bounded) && self.assumptions.is_empty() {
+            self.note("bounded", "some steps lie beyond a bound");
+        }
+        for assumption in self.assumptions.clone() {
+            self.note("assumes", &assumption);
+        }
+        self.findings = Some(findings.iter().map(|it| FindingReport::new(sources, it)).collect());
+        self.details = findings.iter().map(|finding| finding_text(sources, finding)).collect();
+        for doubt in doubts {
+            let (reason, details) = doubt_text(sources, doubt);
+            self.details += &format!("\ninconclusive: {reason}\n{details}");
+            self.reasons.push(reason);
+        }
+    }
+
+    /// Adds a line below the headline.
+    pub fn note(&mut self, topic: &str, text: &str) {
+        self.text += &format!("  {topic}: {text}\n");
+    }
+}
+
+pub fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn counts_text(counts: Counts) -> String {
+    let states = plural(counts.states as u64, "state");
+    let transitions = plural(counts.transitions, "transition");
+    match counts.error_transitions {
+        0 => format!("{states}, {transitions}"),
+        errors => format!("{states}, {transitions} ({errors} to ERROR)"),
+    }
+}
+
+fn finding_text(sources: &Sources, finding: &Finding) -> String {
+    let kind = serde_json::to_value(finding.kind).unwrap_or_default();
+    let name = finding.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+    let mut text = format!("\n{}{name}: {}\n", kind.as_str().unwrap_or_default(), finding.message);
+    text.extend(finding.span.map(|span| place_text(sources, "at", span)));
+    text.extend(finding.culprit.map(|span| place_text(sources, "in", span)));
+    if !finding.bindings.is_empty() {
+        text += &format!("  where {}\n", valuation_text(&finding.bindings));
+    }
+    text + &trace_text(&finding.trace)
+}
+
+fn doubt_text(sources: &Sources, doubt: &Doubt) -> (String, String) {
+    let help = |text: &str| format!("  help: {text}\n");
+    match doubt {
+        Doubt::Limit { limit, growth } => {
+            let growth = growth.as_ref().map(|growth| format!("; {growth}")).unwrap_or_default();
+            let advice = format!("raise `{}`, or check a smaller instance", limit.option());
+            (format!("the search stopped at {limit}{growth}"), help(&advice))
+        }
+        Doubt::Undecided { reason, trace } => {
+            let place = reason.span().map(|span| place_text(sources, "at", span));
+            let advice = reason.help.as_deref().map(help).unwrap_or_default();
+            (reason.message.clone(), place.unwrap_or_default() + &trace_text(trace) + &advice)
+        }
+        Doubt::GuessedStart(value) => (
+            "the start was guessed, so these findings may not be real".into(),
+            help("if the start is right, confirm it in statelift.toml:")
+                + &format!("    initial = {}\n", toml::Value::from(value.as_str())),
+        ),
+        Doubt::Abstract => (
+            "an abstraction may have behaviour that its specification lacks".into(),
+            help("use the specification itself, or a bounded instance of it"),
+        ),
+    }
+}
+
+fn place_text(sources: &Sources, preposition: &str, span: Span) -> String {
+    let Location { file, line, column, part } = sources.location(span);
+    let part = part.map(|part| format!(" ({part})")).unwrap_or_default();
+    let mut excerpt = sources.excerpt(span);
+    if let Some((end, _)) = excerpt.char_indices().nth(EXCERPT_CHARACTERS) {
+        excerpt.replace_range(end.., " ...");
+    }
+    format!("  {preposition} {file}:{line}:{column}{part}: {excerpt}\n")
+}
+
+fn valuation_text(valuation: &Valuation) -> String {
+    valuation.iter().map(|(name, value)| format!("{name} = {value}")).join(", ")
+}
+
+fn trace_text(trace: &Trace) -> String {
+    let Trace { start, steps, cycle } = trace;
+    let start = start.iter().filter(|start| !start.changes.is_empty() || start.label.0.len() > 1);
+    let all = start.clone().chain(steps).chain(cycle);
+    let widths = all.map(|step| step.label.to_string().chars().count());
+    let column = widths.filter(|&width| width <= LABEL_COLUMN).max().unwrap_or(0);
+    let line = |number: &str, step: &Step| {
+        let (label, changes) = (step.label.to_string(), valuation_text(&step.changes));
+        format!("  {number:>4}  {label:column$}  {changes}").trim_end().to_owned() + "\n"
+    };
+    let numbered = |steps: &[Step], before: usize| {
+        let hidden = STEPS_AT_EACH_END..steps.len().saturating_sub(STEPS_AT_EACH_END);
+        let lines = steps.iter().enumerate().filter_map(|(index, step)| match index {
+            _ if !hidden.contains(&index) => Some(line(&(before + index + 1).to_string(), step)),
+            STEPS_AT_EACH_END => {
+                let more = plural(hidden.len() as u64, "more step");
+                Some(format!("        ... {more}, which `--format json` lists\n"))
+            }
+            _ => None,
+        });
+        lines.collect::<String>()
+    };
+    let mut text = start.map(|start| line("", start)).collect::<String>() + &numbered(steps, 0);
+    if !cycle.is_empty() {
+        text += if steps.is_empty() { "  for ever:\n" } else { "  then, for ever:\n" };
+        text += &numbered(cycle, steps.len());
+    }
+    text
+}
