@@ -17,6 +17,8 @@ pub mod model;
 
 pub mod front;
 
+pub mod eval;
+
 pub mod check;
 
 pub mod project;

@@ -52,7 +52,7 @@ fn check_entry(
 ) -> Result<(), Diagnostics> {
     let request = Request { keep_going: arguments.keep_going, limits: arguments.search.limits() };
     let subject = loader.load(entry)?;
-    let system = subject.system()?;
+    let system = subject.system(&request.limits)?;
     let results = check(&*system, &request);
 
     report.set_counts(results.counts);

@@ -53,7 +53,7 @@ pub(super) fn graph_of(
     limits: &Limits,
     report: &mut Report,
 ) -> Result<(Graph, Vec<Doubt>), Diagnostics> {
-    let system = subject.system()?;
+    let system = subject.system(limits)?;
     let found = explore(&*system, Goal { graph: true, ..Goal::default() }, limits);
     report.add_fidelity(&*system, found.cut_states > 0);
     let doubts = doubts(&*system, &found);

@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod eval;
 mod findings;
 mod lts;
 mod options;
@@ -38,6 +39,8 @@ enum Command {
     Lts(lts::Arguments),
     /// Parse and type-check specifications
     Typecheck(typecheck::Arguments),
+    /// Print the value of an expression in the initial state
+    Eval(eval::Arguments),
 }
 
 impl Command {
@@ -45,6 +48,7 @@ impl Command {
         match self {
             Command::Check(arguments) => check::run(arguments),
             Command::Lts(arguments) => lts::run(arguments),
+            Command::Eval(arguments) => eval::run(arguments),
             Command::Typecheck(arguments) => typecheck::run(arguments),
         }
     }

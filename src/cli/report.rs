@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::console;
 use super::findings::FindingReport;
 use super::options::Format;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::lts::Fidelity;
 use crate::project::Entry;
 use crate::source::{Location, Sources};
@@ -95,10 +95,13 @@ impl Report {
         Report { input, target: entry.target.clone(), ..Report::default() }
     }
 
-    /// Adds diagnostics. An error among them makes the verdict `error`.
+    /// Adds diagnostics. An error among them makes the verdict `error`, or `inconclusive` if it
+    /// says only that something could not be decided.
     pub fn with_diagnostics(mut self, sources: &Sources, diagnostics: &[Diagnostic]) -> Report {
-        if diagnostics.iter().any(Diagnostic::is_error) {
-            self.verdict = Verdict::Error;
+        for error in diagnostics.iter().filter(|diagnostic| diagnostic.is_error()) {
+            let is_undecided = error.code == Code::Undecided;
+            self.verdict =
+                self.verdict.max(if is_undecided { Verdict::Inconclusive } else { Verdict::Error });
         }
         self.diagnostics.extend(diagnostics.iter().map(|diagnostic| Message {
             severity: if diagnostic.is_error() { "error" } else { "warning" },

@@ -10,14 +10,17 @@
 
 mod arena;
 mod expr;
+mod footprint;
 mod machine;
 mod operator;
+mod show;
 mod types;
 mod value;
 mod walk;
 
 pub use arena::{Arena, Id};
 pub use expr::{Binder, Expr, ExprKind, Lambda, Otherwise};
+pub use footprint::Footprint;
 pub use machine::{Action, Condition, Convergence, Guess, Machine, Witness};
 pub use operator::{BinaryOp, Builtin, Division, Relations, UnaryOp};
 pub use types::{Carrier, Field, NamedType, RecordType, Type};
@@ -138,4 +141,8 @@ pub struct Bounds {
     pub constraint: Option<Expr>,
     /// The states in which it is proper to stop.
     pub finished: Option<Expr>,
+    /// How many valuations of the constants make up the instance.
+    pub valuations: Option<usize>,
+    /// How many parts the value of a state variable may have before it counts as growing for ever.
+    pub value_size: Option<usize>,
 }

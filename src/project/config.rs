@@ -45,6 +45,8 @@ pub struct Settings {
     pub invariants: Option<InvariantTiming>,
     pub integers: Option<Spanned<(i64, i64)>>,
     pub set_size: Option<usize>,
+    pub valuations: Option<usize>,
+    pub value_size: Option<usize>,
     pub results: Option<bool>,
     pub constants: BTreeMap<String, Text>,
     pub sizes: BTreeMap<String, Spanned<usize>>,
@@ -104,7 +106,7 @@ impl Settings {
             ($($field:ident),*) => { $(self.$field = other.$field.or(self.$field.take());)* };
         }
         replace!(target, actions, initial, constraint, finished, invariants, integers);
-        replace!(set_size, results);
+        replace!(set_size, valuations, value_size, results);
         self.constants.extend(other.constants);
         self.sizes.extend(other.sizes);
         self.domains.extend(other.domains);

@@ -77,6 +77,15 @@ pub enum Form {
     Specified(Box<Specified>),
 }
 
+impl Subject {
+    /// For the commands that need variables and expressions.
+    pub fn specified(&mut self) -> Result<&mut Specified, Diagnostic> {
+        match &mut self.form {
+            Form::Specified(specified) => Ok(specified),
+        }
+    }
+}
+
 impl Entry {
     pub fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)

@@ -1,9 +1,13 @@
 //! A state-based specification, lowered with its settings applied.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use itertools::Itertools;
 
 use super::{InvariantTiming, Loader, Settings, Text};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
+use crate::eval::Instance;
 use crate::front::{Expected, Request, Scope, Specification};
 use crate::model::{Expr, Model, VarId};
 use crate::source::FileId;
@@ -58,6 +62,8 @@ impl Specified {
         }
         this.model.bounds.set_size =
             options.set_size.or(settings.set_size).or(this.model.bounds.set_size);
+        this.model.bounds.valuations = settings.valuations;
+        this.model.bounds.value_size = settings.value_size;
         this.bound_integers(options.integers, settings)?;
         this.apply_sizes(settings);
         this.apply_domains(settings)?;
@@ -71,6 +77,11 @@ impl Specified {
     /// Reads an expression where the target's definitions and state are visible.
     pub fn expression(&mut self, text: FileId, expected: Expected) -> Result<Expr, Diagnostics> {
         self.scope.expression(&mut self.model, text, expected)
+    }
+
+    /// Makes the model's open choices. Evaluation that outlasts the deadline ends as undecided.
+    pub fn instance(&self, deadline: Option<Instant>) -> Result<Arc<Instance>, Diagnostic> {
+        Instance::new(Arc::new(self.model.clone()), deadline).map(Arc::new)
     }
 
     fn setting(

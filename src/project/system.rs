@@ -1,14 +1,15 @@
 //! From a loaded machine to the transition system that a search explores.
 
 use super::{Form, Subject};
-use crate::diagnostic::{Code, Diagnostic, Diagnostics};
-use crate::lts::TransitionSystem;
+use crate::diagnostic::Diagnostics;
+use crate::eval::System;
+use crate::lts::{Limits, TransitionSystem};
 
 impl Subject {
-    pub fn system(&self) -> Result<Box<dyn TransitionSystem + '_>, Diagnostics> {
+    pub fn system(&self, limits: &Limits) -> Result<Box<dyn TransitionSystem + '_>, Diagnostics> {
         match &self.form {
-            Form::Specified(_) => {
-                Err(Diagnostic::error(Code::Unsupported, "specifications cannot be run").into())
+            Form::Specified(specified) => {
+                Ok(Box::new(System::new(specified.instance(limits.deadline)?, Vec::new())?))
             }
         }
     }

@@ -1,0 +1,362 @@
+//! Chooses the sizes of carrier sets and the values of constants, so that the axioms hold.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use itertools::Itertools;
+
+use super::evaluator::Evaluator;
+use super::solver::{Flow, Mode, Problem};
+use super::stop::Stop;
+use super::universe::{DEFAULT_SET_SIZE, Universe};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::model::{
+    BinaryOp, CarrierId, Condition, Expr, ExprKind, Model, Role, Type, UnaryOp, Value, VarId,
+};
+
+pub const DEFAULT_VALUATIONS: usize = 1_000;
+
+/// How much work goes into one attempt at a group of axioms, and into one attempt at a repair.
+const WORK: u64 = 5_000_000;
+const TRIAL_WORK: u64 = 100_000;
+
+/// How many elements a carrier set may gain in one repair.
+const MOST_GROWTH: usize = 12;
+
+/// Where the default integers give no solution, these reaches are tried in turn.
+const WIDER_INTEGERS: [i64; 3] = [10, 100, 2_000];
+
+pub struct Constants {
+    pub variables: Vec<VarId>,
+    /// Each has a value for each of the variables.
+    pub valuations: Vec<Vec<Value>>,
+    /// Whether the axioms allow more valuations than these.
+    pub has_more: bool,
+}
+
+/// Axioms that share constants, and so have to be solved together.
+#[derive(Default)]
+struct Group<'m> {
+    variables: BTreeSet<VarId>,
+    clauses: Vec<(&'m Condition, Expr)>,
+}
+
+enum Attempt {
+    /// With whether the search was cut short.
+    Solved(Vec<Vec<Value>>, bool),
+    /// With the constant of which only some values were tried, if any.
+    Failed(Option<VarId>),
+    Stopped(Stop),
+}
+
+struct Chooser<'m> {
+    model: &'m Arc<Model>,
+    deadline: Option<Instant>,
+    sizes: Vec<usize>,
+}
+
+pub fn choose(
+    model: &Arc<Model>,
+    deadline: Option<Instant>,
+) -> Result<(Universe, Constants), Diagnostic> {
+    let wanted = model.carriers.ids().map(|id| wanted_size(model, id)).collect_vec();
+    let stated =
+        model.carriers.ids().map(|id| stated_size(model, id, wanted[id.index()])).collect_vec();
+    let mut chooser =
+        Chooser { model, deadline, sizes: stated.iter().map(|(size, _)| *size).collect() };
+    let groups = groups(model);
+    let mut repairs = 0..2 * model.carriers.len();
+    let (universe, constants) = loop {
+        let universe = chooser.universe(&chooser.sizes);
+        match solve_all(&universe, &groups) {
+            Ok(constants) => break (universe, constants),
+            Err((group, _)) if repairs.next().is_some() && chooser.repair(group) => {}
+            Err((group, attempt)) => return Err(chooser.explain(group, attempt)),
+        }
+    };
+    for (id, carrier) in
+        model.carriers.iter().filter(|(id, carrier)| carrier.deferred && !stated[id.index()].1)
+    {
+        let size = chooser.sizes[id.index()];
+        let why = if size == wanted[id.index()] { "" } else { ", to meet the axioms" };
+        universe.assume(format!(
+            "{} has {size} element{}{why}",
+            carrier.name,
+            if size == 1 { "" } else { "s" }
+        ));
+    }
+    Ok((universe, constants))
+}
+
+fn wanted_size(model: &Model, id: CarrierId) -> usize {
+    let carrier = &model.carriers[id];
+    let size = model.bounds.sizes.get(carrier.name.as_str()).copied().or(model.bounds.set_size);
+    if carrier.deferred {
+        size.unwrap_or(DEFAULT_SET_SIZE).max(carrier.elements.len()).max(1)
+    } else {
+        carrier.elements.len()
+    }
+}
+
+/// The size nearest to the wanted one that axioms about `card` allow, and whether they fix it.
+fn stated_size(model: &Model, id: CarrierId, mut size: usize) -> (usize, bool) {
+    const LARGEST: i64 = 1_000_000;
+    let conjuncts = || {
+        model
+            .axioms
+            .iter()
+            .filter(|axiom| !axiom.is_theorem)
+            .flat_map(|axiom| axiom.expr.conjuncts())
+    };
+    let is_size = |expr: &Expr| {
+        matches!(expr.kind(), ExprKind::Unary(UnaryOp::Card, set)
+            if matches!(set.kind(), ExprKind::Values(Type::Carrier(carrier)) if *carrier == id))
+    };
+    let literal = |expr: &Expr| {
+        if let ExprKind::Literal(Value::Int(n @ 0..=LARGEST)) = expr.kind() {
+            Some(*n as usize)
+        } else {
+            None
+        }
+    };
+    let number = |expr: &Expr| {
+        let variable = expr.as_variable();
+        let equated = |conjunct: &Expr| match conjunct.kind() {
+            ExprKind::Binary(BinaryOp::Equal, left, right)
+                if variable.is_some() && left.as_variable() == variable =>
+            {
+                literal(right)
+            }
+            _ => None,
+        };
+        let defined = variable.and_then(|id| {
+            if let Role::Defined(value) = &model.variables[id].role { literal(value) } else { None }
+        });
+        literal(expr).or(defined).or_else(|| conjuncts().find_map(equated))
+    };
+    for conjunct in conjuncts().filter(|_| model.carriers[id].deferred) {
+        let ExprKind::Binary(op, left, right) = conjunct.kind() else { continue };
+        let is_flipped = is_size(right);
+        let Some(bound) = (is_flipped || is_size(left))
+            .then(|| number(if is_flipped { left } else { right }))
+            .flatten()
+        else {
+            continue;
+        };
+        size = match (op, is_flipped) {
+            (BinaryOp::Equal, _) => return (bound.max(1), true),
+            (BinaryOp::GreaterEqual, false) | (BinaryOp::LessEqual, true) => size.max(bound),
+            (BinaryOp::Greater, false) | (BinaryOp::Less, true) => size.max(bound + 1),
+            (BinaryOp::LessEqual, false) | (BinaryOp::GreaterEqual, true) => size.min(bound).max(1),
+            (BinaryOp::Less, false) | (BinaryOp::Greater, true) => size.min(bound.max(2) - 1),
+            _ => size,
+        };
+    }
+    (size, false)
+}
+
+fn groups(model: &Model) -> Vec<Group<'_>> {
+    let constants =
+        model.variables.iter().filter(|(_, variable)| matches!(variable.role, Role::Constant));
+    let mut groups =
+        constants.map(|(id, _)| Group { variables: [id].into(), ..Group::default() }).collect_vec();
+    let axioms = model.axioms.iter().filter(|axiom| !axiom.is_theorem);
+    let clauses = axioms
+        .flat_map(|axiom| {
+            axiom.expr.conjuncts().iter().map(move |conjunct| (axiom, conjunct.clone()))
+        })
+        .collect_vec();
+    let reads = clauses.iter().map(|(_, conjunct)| model.footprint([conjunct]).reads).collect_vec();
+    for read in &reads {
+        let touched = groups.extract_if(.., |group| !group.variables.is_disjoint(read));
+        let variables: BTreeSet<VarId> = touched.flat_map(|group| group.variables).collect();
+        groups.extend((!variables.is_empty()).then(|| Group { variables, ..Group::default() }));
+    }
+    groups.sort_by_key(|group| group.variables.first().copied());
+    for (clause, read) in clauses.into_iter().zip(&reads) {
+        match groups.iter_mut().find(|group| !group.variables.is_disjoint(read)) {
+            Some(group) => group.clauses.push(clause),
+            None => groups.push(Group { clauses: vec![clause], ..Group::default() }),
+        }
+    }
+    groups
+}
+
+fn attempt(
+    universe: &Universe,
+    variables: &BTreeSet<VarId>,
+    clauses: &[(&Condition, Expr)],
+    most: usize,
+    work: u64,
+) -> Attempt {
+    let variables = variables.iter().copied().collect_vec();
+    let conjuncts = clauses.iter().map(|(_, conjunct)| conjunct.clone()).collect_vec();
+    let (low, high) = universe.integers;
+    let wider = WIDER_INTEGERS
+        .into_iter()
+        .filter(|reach| *reach > high)
+        .map(|reach| (low.min(-reach), reach));
+    let mut sampled = None;
+    for integers in [(low, high)].into_iter().chain(wider) {
+        let mut evaluator = Evaluator::new(universe);
+        evaluator.allow_work(if sampled.is_some() { work.min(WORK / 10) } else { work });
+        let mut problem = Problem::new(&variables, &conjuncts, Mode::Choice).forgiving(true);
+        (problem.is_trusting, problem.integers) = (true, Some(integers));
+        let (before, mut solutions) = (universe.checkpoint(), Vec::new());
+        let searched = evaluator.purely(|evaluator| {
+            evaluator.solve(&mut problem, &mut |evaluator, _| {
+                solutions.push(evaluator.values_of(&variables));
+                Ok(Flow::stop_if(solutions.len() >= most))
+            })
+        });
+        match searched {
+            Err(stop @ Stop::Fault(_)) => return Attempt::Stopped(stop),
+            _ if !solutions.is_empty() => {
+                return Attempt::Solved(solutions, !matches!(searched, Ok(Flow::Continue)));
+            }
+            Err(_) if sampled.is_some() => break,
+            Err(stop) => return Attempt::Stopped(stop),
+            Ok(_) if let Some(stop) = problem.undefined_throughout() => {
+                return Attempt::Stopped(stop);
+            }
+            Ok(_) => universe.restore(before),
+        }
+        sampled = problem.sampled;
+        if sampled.is_none() {
+            break;
+        }
+    }
+    Attempt::Failed(sampled)
+}
+
+fn solve_all<'g, 'm>(
+    universe: &Universe,
+    groups: &'g [Group<'m>],
+) -> Result<Constants, (&'g Group<'m>, Attempt)> {
+    let most = universe.model.bounds.valuations.unwrap_or(DEFAULT_VALUATIONS).max(1);
+    let (mut lists, mut has_more) = (Vec::new(), false);
+    for group in groups {
+        match attempt(universe, &group.variables, &group.clauses, most + 1, WORK) {
+            Attempt::Solved(solutions, is_cut) => {
+                has_more |= is_cut;
+                lists.push(solutions);
+            }
+            failure => return Err((group, failure)),
+        }
+    }
+    let combinations =
+        lists.iter().map(|list| list.iter()).multi_cartesian_product().take(most + 1);
+    let mut valuations =
+        combinations.map(|parts| parts.into_iter().flatten().cloned().collect()).collect_vec();
+    has_more |= valuations.len() > most;
+    valuations.truncate(most);
+    let variables = groups.iter().flat_map(|group| group.variables.iter().copied()).collect();
+    Ok(Constants { variables, valuations, has_more })
+}
+
+impl Chooser<'_> {
+    fn universe(&self, sizes: &[usize]) -> Universe {
+        let universe = Universe::new(self.model.clone(), sizes, self.deadline);
+        universe.find_defaults();
+        universe
+    }
+
+    /// How many of the first clauses can hold together.
+    fn satisfiable_prefix(&self, group: &Group, sizes: &[usize], from: usize) -> usize {
+        let universe = self.universe(sizes);
+        let lengths = (from + 1..=group.clauses.len()).collect_vec();
+        from + lengths.partition_point(|length| {
+            self.can_hold(&universe, &group.clauses[..*length]) == Some(true)
+        })
+    }
+
+    fn can_hold(&self, universe: &Universe, clauses: &[(&Condition, Expr)]) -> Option<bool> {
+        let variables = self.model.footprint(clauses.iter().map(|(_, conjunct)| conjunct)).reads;
+        match attempt(universe, &variables, clauses, 1, TRIAL_WORK) {
+            Attempt::Solved(..) => Some(true),
+            Attempt::Failed(_) => Some(false),
+            Attempt::Stopped(_) => None,
+        }
+    }
+
+    /// Resizes carrier sets, one at a time or all together, for as long as more axioms then hold.
+    fn repair(&mut self, group: &Group) -> bool {
+        let model = self.model;
+        let mut types = group.variables.iter().map(|id| &model.variables[*id].ty).collect_vec();
+        model.reach(group.clauses.iter().map(|(_, conjunct)| conjunct), |expr| {
+            types.extend(if let ExprKind::Values(ty) = expr.kind() { Some(ty) } else { None });
+            types.extend(expr.bound_variables().iter().map(|id| &model.variables[*id].ty));
+        });
+        let is_used = |id: &CarrierId| {
+            types.iter().any(|ty| model.type_includes(ty, |ty| *ty == Type::Carrier(*id)))
+        };
+        let used = model
+            .carriers
+            .ids()
+            .filter(|id| model.carriers[*id].deferred)
+            .filter(is_used)
+            .collect_vec();
+        if used.is_empty() {
+            return false;
+        }
+        let selections = used
+            .iter()
+            .map(std::slice::from_ref)
+            .chain((used.len() > 1).then_some(&used[..]))
+            .collect_vec();
+        let mut reached = self.satisfiable_prefix(group, &self.sizes, 0);
+        let mut is_changed = false;
+        while reached < group.clauses.len() {
+            let changes = [1, 2, -1].into_iter().chain(3..=MOST_GROWTH as isize);
+            let mut trials = changes.cartesian_product(&selections).map(|(change, selection)| {
+                let mut sizes = self.sizes.clone();
+                for id in *selection {
+                    let least = model.carriers[*id].elements.len().max(1);
+                    sizes[id.index()] = sizes[id.index()].saturating_add_signed(change).max(least);
+                }
+                sizes
+            });
+            let helps = |sizes: &Vec<usize>| {
+                self.can_hold(&self.universe(sizes), &group.clauses[..=reached]) == Some(true)
+            };
+            let Some(sizes) = trials.find(helps) else { return false };
+            reached = self.satisfiable_prefix(group, &sizes, reached + 1);
+            (self.sizes, is_changed) = (sizes, true);
+        }
+        is_changed
+    }
+
+    /// Names a least set of axioms that cannot hold together.
+    fn explain(&self, group: &Group, attempt: Attempt) -> Diagnostic {
+        let sampled = match attempt {
+            Attempt::Stopped(stop) => return stop.into_diagnostic(self.model.span),
+            Attempt::Failed(sampled) => sampled,
+            Attempt::Solved(..) => None,
+        };
+        let (universe, mut conflict) = (self.universe(&self.sizes), group.clauses.clone());
+        for index in (0..conflict.len()).rev() {
+            let removed = conflict.remove(index);
+            if self.can_hold(&universe, &conflict) != Some(false) {
+                conflict.insert(index, removed);
+            }
+        }
+        let names =
+            conflict.iter().map(|(axiom, _)| format!("`{}`", axiom.name)).dedup().join(", ");
+        let error = match sampled.map(|id| self.model.variables[id].name) {
+            Some(name) => Diagnostic::error(
+                Code::Undecided,
+                format!("no values were found that satisfy {names}"),
+            )
+            .help(format!("give `{name}` a value with `--set {name}=...` or under [constants]")),
+            None => Diagnostic::error(
+                Code::Axioms,
+                format!("no values of the constants satisfy {names}"),
+            )
+            .help("correct one of these, or give the carrier sets other sizes under [sizes]"),
+        };
+        conflict.iter().fold(error, |error, (axiom, conjunct)| {
+            error.label(conjunct.span(), axiom.name.as_str())
+        })
+    }
+}

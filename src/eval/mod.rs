@@ -1,0 +1,38 @@
+//! The meaning of a model: an evaluator, and a solver for parameters, constants and after-states.
+//! It works on every model, and every faster path must agree with it.
+//!
+//! [`Instance`] makes a model's open choices. [`System`] is the transition system of an instance.
+
+mod builtin;
+mod call;
+mod choice;
+mod constants;
+mod defaults;
+mod evaluator;
+mod explain;
+mod expression;
+mod growth;
+mod guess;
+mod instance;
+mod label;
+mod membership;
+mod memo;
+pub mod operator;
+mod solver;
+mod statement;
+mod step;
+mod stepper;
+mod stop;
+mod symbolic;
+mod system;
+mod typing;
+mod universe;
+
+pub use constants::DEFAULT_VALUATIONS;
+pub use evaluator::Evaluator;
+pub use instance::{Instance, Start};
+pub use label::Labeller;
+pub use step::{Arguments, Firing, Step, Writes, guard_of};
+pub use stop::{Evaluated, Failure, Stop};
+pub use system::System;
+pub use universe::{DEFAULT_INTEGERS, DEFAULT_SET_SIZE};

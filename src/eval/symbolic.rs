@@ -1,0 +1,345 @@
+//! Sets that are infinite or too large to list. They stay expressions until something needs an
+//! element of them.
+
+use std::sync::Arc;
+
+use super::evaluator::{Evaluator, Slot};
+use super::operator::{self, Trouble};
+use super::solver::{Domain, Flow, Mode, Problem};
+use super::stop::{Evaluated, Stop};
+use crate::model::{BinaryOp, Closure, Expr, ExprKind, Role, UnaryOp, Value};
+
+/// Sets of all values of a type, and of all relations, are listed up to this size.
+const MOST_LISTED: f64 = 65_536.0;
+
+pub(super) fn too_large(at: &Expr) -> Stop {
+    let help = "bound it in the specification, or replace it with `--set`";
+    Stop::undecided("this is infinite, or too large to compute", at.span(), help)
+}
+
+/// Whether membership can be decided from the form of the expression.
+pub(super) fn can_suspend(expr: &Expr) -> bool {
+    use BinaryOp::*;
+    use UnaryOp::{Domain, Identity, Inverse, PowerSet, PowerSet1};
+    matches!(
+        expr.kind(),
+        ExprKind::Values(_)
+            | ExprKind::SetOf(..)
+            | ExprKind::Lambda(_)
+            | ExprKind::Unary(PowerSet | PowerSet1 | Domain | Identity | Inverse, _)
+            | ExprKind::Binary(Union | Intersection | Difference | Interval | Relations(_), ..)
+            | ExprKind::Binary(CartesianProduct | DirectProduct | ParallelProduct, ..)
+            | ExprKind::Binary(DomainRestrict | DomainSubtract | RangeRestrict | RangeSubtract, ..)
+            | ExprKind::Binary(Override | Compose, ..)
+    )
+}
+
+impl Evaluator<'_> {
+    /// Constants are not captured. That is what lets a definition mention its own name.
+    pub(super) fn suspend(&mut self, expr: &Expr) -> Evaluated<Value> {
+        let mut captured = Vec::new();
+        for &variable in expr.free_variables() {
+            if let Role::Local | Role::State = self.model.variables[variable].role {
+                captured.push((variable, self.read(variable, expr)?));
+            }
+        }
+        Ok(Value::Closure(Arc::new(Closure { expr: expr.clone(), captured })))
+    }
+
+    /// Whether `name` is a constant that holds `definition`, unevaluated.
+    #[inline]
+    pub(super) fn is_defined_as(&self, name: &Expr, definition: &Expr) -> bool {
+        matches!(self.peek(name), Some(Value::Closure(closure))
+            if closure.expr == *definition && closure.captured.is_empty())
+    }
+
+    pub(super) fn list_or_suspend(&mut self, set: &Expr) -> Evaluated<Value> {
+        let domain = self.set_domain(set)?;
+        if let (Domain::Values(values), ExprKind::Values(_)) = (&domain, set.kind()) {
+            return Ok(Value::Set(values.clone()));
+        }
+        match domain.size() <= MOST_LISTED {
+            true => self.members_among(&domain, set).map(Value::set),
+            false => self.suspend(set),
+        }
+    }
+
+    fn members_among(&mut self, domain: &Domain, set: &Expr) -> Evaluated<Vec<Value>> {
+        let candidates = self.list_whole(domain)?.ok_or_else(|| too_large(set))?;
+        self.filter(candidates, |this, candidate| this.is_member(candidate, set))
+    }
+
+    /// The set with its elements listed.
+    pub(super) fn listed(&mut self, set: &Value, at: &Expr) -> Evaluated<Value> {
+        let Value::Closure(closure) = set else { return Ok(set.clone()) };
+        let listed = self.inside(closure, |this, expr| match this.eval(expr)? {
+            Value::Closure(_) => {
+                let domain = this.set_domain(expr)?;
+                this.members_among(&domain, expr).map(Value::set)
+            }
+            listed => Ok(listed),
+        });
+        listed.map_err(|stop| if let Stop::Undecided(_) = stop { too_large(at) } else { stop })
+    }
+
+    /// The number of elements of a symbolic set, or none if it is infinite.
+    fn size_of(&mut self, set: &Value, at: &Expr) -> Evaluated<Option<Value>> {
+        if let Value::Closure(closure) = set
+            && let Some(size) = self.inside(closure, |this, expr| this.size_by_form(expr))?
+        {
+            return Ok(size);
+        }
+        Ok(Some(Value::Int(self.listed(set, at)?.parts().len() as i64)))
+    }
+
+    fn size_by_form(&mut self, set: &Expr) -> Evaluated<Option<Option<Value>>> {
+        use BinaryOp::*;
+        let mut size =
+            |operand: &Expr| self.eval(operand).and_then(|value| self.size_of(&value, operand));
+        let compute = |op, a: &Value, b: &Value| operator::binary(op, a, b).ok().map(Some);
+        Ok(match set.kind() {
+            ExprKind::Unary(UnaryOp::PowerSet, base) => match size(base)? {
+                Some(base) => compute(Power, &Value::Int(2), &base),
+                None => Some(None),
+            },
+            ExprKind::Binary(CartesianProduct, left, right) => match (size(left)?, size(right)?) {
+                (Some(Value::Int(0)), _) | (_, Some(Value::Int(0))) => Some(Some(Value::Int(0))),
+                (Some(a), Some(b)) => compute(Multiply, &a, &b),
+                _ => Some(None),
+            },
+            ExprKind::Binary(Union, left, right)
+                if size(left)?.is_none() || size(right)?.is_none() =>
+            {
+                Some(None)
+            }
+            ExprKind::Binary(Difference, left, right)
+                if size(left)?.is_none() && size(right)?.is_some() =>
+            {
+                Some(None)
+            }
+            ExprKind::Binary(Interval, low, high) => {
+                let span = compute(Subtract, &self.eval(high)?, &self.eval(low)?).flatten();
+                span.and_then(|span| compute(Add, &span, &Value::Int(1)))
+            }
+            ExprKind::Values(_) if self.set_domain(set)?.size().is_infinite() => Some(None),
+            _ => None,
+        })
+    }
+
+    pub(super) fn has_size(&mut self, set: &Expr, size: usize) -> Evaluated<bool> {
+        let actual = match set.kind() {
+            ExprKind::Binary(BinaryOp::Interval, ..) => {
+                self.size_by_form(set)?.flatten().max(Some(Value::Int(0)))
+            }
+            _ => self.eval(set).and_then(|value| self.size_of(&value, set))?,
+        };
+        Ok(actual == Some(Value::Int(size as i64)))
+    }
+
+    /// The ends of a symbolic set that is all the integers between them.
+    fn as_range(&mut self, set: &Value) -> Evaluated<Option<(Option<i64>, Option<i64>)>> {
+        let Value::Closure(closure) = set else { return Ok(None) };
+        self.inside(closure, |this, expr| {
+            let is_exact = matches!(
+                expr.kind(),
+                ExprKind::Values(_) | ExprKind::Binary(BinaryOp::Interval, ..)
+            );
+            Ok(match this.set_domain(expr)? {
+                Domain::Numbers { low, high, whole: true } if is_exact => Some((low, high)),
+                _ => None,
+            })
+        })
+    }
+
+    pub(super) fn is_symbolic_subset(
+        &mut self,
+        inner: &Value,
+        outer: &Expr,
+        at: &Expr,
+    ) -> Evaluated<bool> {
+        let outer = self.eval(outer)?;
+        self.is_listed_or_symbolic_subset(inner, &outer, at)
+    }
+
+    fn is_listed_or_symbolic_subset(
+        &mut self,
+        inner: &Value,
+        outer: &Value,
+        at: &Expr,
+    ) -> Evaluated<bool> {
+        if inner == outer {
+            return Ok(true);
+        }
+        if let (Some((low, high)), Some((least, most))) =
+            (self.as_range(inner)?, self.as_range(outer)?)
+        {
+            return Ok(
+                low >= least && most.is_none_or(|most| high.is_some_and(|high| high <= most))
+            );
+        }
+        if matches!(outer, Value::Set(_)) && matches!(self.size_of(inner, at), Ok(None)) {
+            return Ok(false);
+        }
+        // A quantifier can often decide it without listing anything.
+        if let Value::Closure(closure) = inner
+            && let ExprKind::SetOf(binder, body) = closure.expr.kind()
+        {
+            let literal = Expr::literal(outer.clone(), at.span());
+            let belongs = Expr::binary(BinaryOp::In, body.clone(), literal, at.span());
+            let mut problem = Problem::of(binder, Mode::Witness).refuting(Some(&belongs));
+            let flow = self
+                .inside(closure, |this, _| this.solve(&mut problem, &mut |_, _| Ok(Flow::Stop)))?;
+            return if flow == Flow::Stop {
+                Ok(false)
+            } else {
+                self.require_complete(&problem, at).map(|()| true)
+            };
+        }
+        let elements = self.listed(inner, at)?.parts().to_vec();
+        Ok(self.filter(elements, |this, element| Ok(!this.is_in(element, outer, at)?))?.is_empty())
+    }
+
+    /// Takes over where an operator on listed values gave up.
+    #[cold]
+    pub(super) fn symbolic_unary(
+        &mut self,
+        op: UnaryOp,
+        set: &Value,
+        trouble: Trouble,
+        expr: &Expr,
+    ) -> Evaluated<Value> {
+        let is_symbolic = matches!(set, Value::Closure(_));
+        match op {
+            _ if (is_symbolic || trouble == Trouble::TooLarge) && can_suspend(expr) => {
+                self.suspend(expr)
+            }
+            _ if set.parts().iter().any(|part| matches!(part, Value::Closure(_))) => {
+                Err(too_large(expr))
+            }
+            _ if !is_symbolic => self.settle(Err(trouble), expr),
+            UnaryOp::IsFinite => Ok(Value::Bool(self.size_of(set, expr)?.is_some())),
+            UnaryOp::Card => {
+                self.size_of(set, expr)?.ok_or_else(|| self.undefined("the set is infinite", expr))
+            }
+            UnaryOp::Min | UnaryOp::Max if let Some((low, high)) = self.as_range(set)? => {
+                let end = if op == UnaryOp::Min { low } else { high };
+                end.map(Value::Int)
+                    .ok_or_else(|| self.undefined("the set has no end on that side", expr))
+            }
+            _ => {
+                let result = operator::unary(op, &self.listed(set, expr)?);
+                self.settle(result, expr)
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn symbolic_binary(
+        &mut self,
+        op: BinaryOp,
+        left: &Value,
+        right: &Value,
+        trouble: Trouble,
+        expr: &Expr,
+    ) -> Evaluated<Value> {
+        use BinaryOp::*;
+        let keep =
+            |this: &mut Self, listed: &Value, side: Option<usize>, set: &Value, inside: bool| {
+                let kept = this.filter(listed.parts().iter().cloned(), |this, item| {
+                    let tested = side.and_then(|side| item.parts().get(side)).unwrap_or(item);
+                    Ok(this.is_in(tested, set, expr)? == inside)
+                })?;
+                Ok(if let Value::Map(_) = listed {
+                    Value::Map(kept.into())
+                } else {
+                    Value::Set(kept.into())
+                })
+            };
+        let is_listed = |value: &Value| matches!(value, Value::Set(_) | Value::Map(_));
+        match op {
+            _ if trouble != Trouble::TooLarge => self.settle(Err(trouble), expr),
+            Relations(_) => self.list_or_suspend(expr),
+            Equal | NotEqual => {
+                Ok(Value::Bool(self.are_equal_sets(left, right, expr)? == (op == Equal)))
+            }
+            ProperSubset => Ok(Value::Bool(
+                self.is_listed_or_symbolic_subset(left, right, expr)?
+                    && !self.is_listed_or_symbolic_subset(right, left, expr)?,
+            )),
+            Intersection | Difference if is_listed(left) => {
+                keep(self, left, None, right, op == Intersection)
+            }
+            Intersection if is_listed(right) => keep(self, right, None, left, true),
+            DomainRestrict | DomainSubtract if is_listed(right) => {
+                keep(self, right, Some(0), left, op == DomainRestrict)
+            }
+            RangeRestrict | RangeSubtract if is_listed(left) => {
+                keep(self, left, Some(1), right, op == RangeRestrict)
+            }
+            DomainRestrict if is_listed(left) => self.tabulate(right, left, expr),
+            Image if is_listed(left) => {
+                keep(self, left, Some(0), right, true).and_then(|part| self.range_of(&part, expr))
+            }
+            Image if is_listed(right) => {
+                self.tabulate(left, right, expr).and_then(|part| self.range_of(&part, expr))
+            }
+            Compose if is_listed(left) => {
+                let onward = self
+                    .range_of(left, expr)
+                    .and_then(|middles| self.tabulate(right, &middles, expr))?;
+                self.settle(operator::binary(op, left, &onward), expr)
+            }
+            CartesianProduct if [left, right].contains(&&Value::set(Vec::new())) => {
+                Ok(Value::set(Vec::new()))
+            }
+            _ if can_suspend(expr) => self.suspend(expr),
+            _ => Err(too_large(expr)),
+        }
+    }
+
+    fn range_of(&mut self, relation: &Value, at: &Expr) -> Evaluated<Value> {
+        self.settle(operator::unary(UnaryOp::Range, relation), at)
+    }
+
+    /// The pairs of a symbolic relation for some keys.
+    fn tabulate(&mut self, relation: &Value, keys: &Value, at: &Expr) -> Evaluated<Value> {
+        let mut pairs = Vec::new();
+        for key in keys.parts() {
+            pairs.extend(
+                self.related_in(relation, key, at)?
+                    .into_iter()
+                    .map(|value| Value::pair(key.clone(), value)),
+            );
+        }
+        Ok(Value::set(pairs))
+    }
+
+    fn are_equal_sets(&mut self, left: &Value, right: &Value, at: &Expr) -> Evaluated<bool> {
+        let is_function = |value: &Value| matches!(value, Value::Closure(closure) if matches!(closure.expr.kind(), ExprKind::Lambda(_)));
+        let is_set = |value: &Value| {
+            matches!(value, Value::Set(_) | Value::Closure(_)) && !is_function(value)
+        };
+        match (left, right) {
+            _ if left == right => Ok(true),
+            _ if is_function(left) && is_function(right) => Err(Stop::undecided(
+                "functions cannot be compared",
+                at.span(),
+                "compare their results",
+            )),
+            _ if !is_set(left) || !is_set(right) => Ok(false),
+            _ => match self.is_listed_or_symbolic_subset(left, right, at) {
+                Ok(false) => Ok(false),
+                forwards => Ok(self.is_listed_or_symbolic_subset(right, left, at)? && forwards?),
+            },
+        }
+    }
+
+    /// The value of an unknown constant that an equation defines in terms of itself.
+    pub(super) fn suspend_recursive(&mut self, definition: &Expr) -> Option<Value> {
+        let is_open = |slot: &Slot| matches!(slot, Slot::Unknown | Slot::Partial(_));
+        let open = definition.free_variables().iter().filter(|id| is_open(&self.slots[id.index()]));
+        let only_constants =
+            open.clone().all(|id| matches!(self.model.variables[*id].role, Role::Constant));
+        (only_constants && can_suspend(definition)).then(|| self.suspend(definition).ok()).flatten()
+    }
+}
