@@ -32,14 +32,18 @@ codes! {
     Character = 100, "A character or literal is not part of the notation.";
     Syntax = 101, "The text does not follow the notation's grammar.";
     Unsupported = 102, "The construct is valid, but statelift does not handle it.";
+    Brackets = 120, "Two operators stand together that need brackets to tell which goes first.";
 
     UnknownName = 200, "A name is not defined, or not visible here.";
     Duplicate = 201, "A name is defined twice.";
     Cycle = 202, "Definitions depend on each other in a circle.";
     MissingComponent = 203, "A module, machine, context or file that is referred to is absent.";
+    Refinement = 220, "A component or event does not fit the one that it refines or uses.";
+    Assignment = 221, "Something is assigned that cannot be, or is assigned twice at once.";
 
     TypeMismatch = 300, "A value cannot have the type that its place needs.";
     Arity = 301, "The number of arguments, fields or parameters is wrong.";
+    Untyped = 320, "Nothing determines the type of a name or expression.";
 
     Undefined = 400, "An expression has no value.";
     Axioms = 401, "No values of the constants satisfy the axioms.";

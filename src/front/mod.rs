@@ -4,6 +4,7 @@
 //! [`Inputs`] to the [`Unit`]s that those files form.
 
 pub mod aut;
+pub mod b;
 pub mod syntax;
 
 use crate::diagnostic::Diagnostics;

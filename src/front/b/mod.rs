@@ -1,0 +1,8 @@
+//! Event-B and classical B, which share one mathematics.
+
+pub mod eventb;
+
+mod enumeration;
+mod math;
+mod request;
+mod units;
