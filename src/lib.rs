@@ -21,6 +21,8 @@ pub mod eval;
 
 pub mod check;
 
+pub mod back;
+
 pub mod project;
 
 pub mod cli;

@@ -4,10 +4,13 @@ mod check;
 mod console;
 mod eval;
 mod findings;
+mod fsp;
+mod init;
 mod lts;
 mod options;
 mod report;
 mod search;
+mod translate;
 mod typecheck;
 
 use std::process::ExitCode;
@@ -33,6 +36,8 @@ const EXIT_STATUS: &str = "Exit status: 0 holds or done; 1 a violation or differ
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write machines as FSP, for LTSA
+    Fsp(fsp::Arguments),
     /// Explore a machine, and verify it
     Check(check::Arguments),
     /// Write out a machine's labelled transition system
@@ -41,6 +46,8 @@ enum Command {
     Typecheck(typecheck::Arguments),
     /// Print the value of an expression in the initial state
     Eval(eval::Arguments),
+    /// Write a commented configuration that holds what was assumed
+    Init(init::Arguments),
 }
 
 impl Command {
@@ -49,6 +56,8 @@ impl Command {
             Command::Check(arguments) => check::run(arguments),
             Command::Lts(arguments) => lts::run(arguments),
             Command::Eval(arguments) => eval::run(arguments),
+            Command::Fsp(arguments) => fsp::run(arguments),
+            Command::Init(arguments) => init::run(arguments),
             Command::Typecheck(arguments) => typecheck::run(arguments),
         }
     }

@@ -54,6 +54,8 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_transitions: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub style: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<FindingReport>>,
@@ -93,6 +95,12 @@ impl Report {
     pub fn about(entry: &Entry) -> Report {
         let input = entry.input.display().to_string();
         Report { input, target: entry.target.clone(), ..Report::default() }
+    }
+
+    /// For a file in a batch that has no state machine.
+    pub fn skipped(self) -> Report {
+        let text = format!("{}: skipped, no state machine\n", self.input);
+        Report { verdict: Verdict::Skipped, text, ..self }
     }
 
     /// Adds diagnostics. An error among them makes the verdict `error`, or `inconclusive` if it

@@ -51,6 +51,7 @@ codes! {
     Undecided = 403, "A formula cannot be decided within the limits.";
 
     Inexpressible = 500, "The output language cannot express a construct.";
+    Template = 501, "A template is malformed, or names data that its view lacks.";
 }
 
 impl std::fmt::Display for Code {

@@ -230,7 +230,7 @@ impl<'m> Evaluator<'m> {
     pub(super) fn assume(&mut self, span: Span, assumption: impl FnOnce(&mut Self) -> String) {
         if self.noted.insert(span) {
             let text = assumption(self);
-            self.universe.assume(text);
+            self.universe.assume_about(span, text);
         }
     }
 

@@ -189,10 +189,10 @@ impl Evaluator<'_> {
         if matches!(op, BinaryOp::Implies | BinaryOp::In | BinaryOp::NotIn | BinaryOp::Subset) {
             return self.test(expr).map(Value::Bool);
         }
-        if self.is_defined_as(left, right) || self.is_defined_as(right, left) {
-            if let BinaryOp::Equal | BinaryOp::NotEqual = op {
-                return Ok(Value::Bool(op == BinaryOp::Equal));
-            }
+        if op == BinaryOp::Equal
+            && (self.is_defined_as(left, right) || self.is_defined_as(right, left))
+        {
+            return Ok(Value::Bool(true));
         }
         let applied = self.with_operands(left, right, |a, b| {
             let is_symbolic = matches!(a, Value::Closure(_)) || matches!(b, Value::Closure(_));

@@ -15,6 +15,7 @@ use super::universe::Universe;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::lts::{FaultKind, Label, LabelId, Labels};
 use crate::model::{CarrierId, Expr, Machine, Model, Type, Value, VarId};
+use crate::source::Span;
 
 pub struct Instance {
     universe: Universe,
@@ -176,6 +177,27 @@ impl Instance {
         (values.unwrap_or_default().into_iter().sorted().collect(), is_complete)
     }
 
+    /// The labels that the actions' declarations allow, sorted, as far as they are few. Only the
+    /// default values stand for a type that cannot be listed.
+    pub fn alphabet(&self) -> Vec<Label> {
+        const MOST_FOR_ONE_ACTION: f64 = 256.0;
+        let model = self.model();
+        let values = |id: &VarId| match &model.variables[*id].domain {
+            Some(domain) => self.evaluator().value_of(domain).unwrap_or_default().parts().to_vec(),
+            None => self.default_values(&model.variables[*id].ty).0,
+        };
+        let actions = model.machine.iter().flat_map(|machine| machine.actions.iter().enumerate());
+        let labels = actions.flat_map(|(index, action)| {
+            let lists = action.parameters.iter().chain(&action.results).map(values).collect_vec();
+            let is_few =
+                lists.iter().map(|list| list.len() as f64).product::<f64>() <= MOST_FOR_ONE_ACTION;
+            let combinations =
+                lists.into_iter().multi_cartesian_product().take_while(move |_| is_few);
+            combinations.map(move |values| self.labeller.action(index, &values))
+        });
+        labels.sorted().collect()
+    }
+
     /// It has the first valuation of the constants, and no state.
     pub fn evaluator(&self) -> Evaluator<'_> {
         let mut evaluator = Evaluator::new(&self.universe);
@@ -266,6 +288,11 @@ impl Instance {
 
     pub fn assume(&self, assumption: String) {
         self.universe.assume(assumption);
+    }
+
+    /// Whether an assumption has been made about the declaration at a place.
+    pub fn has_assumed_about(&self, span: Span) -> bool {
+        self.universe.checkpoint().values().any(|places| places.contains(&span))
     }
 
     /// Sorted. The list can grow as more of the machine is evaluated.

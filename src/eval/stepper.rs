@@ -20,10 +20,13 @@ use crate::model::{Condition, Expr, VarId};
 /// No value has this id.
 const NOT_LOADED: u32 = u32::MAX;
 
+/// Positions in a state, each with the id of its new value.
+type Stores = SmallVec<[(u32, u32); 3]>;
+
 /// The steps of one action, with labels and values interned.
 #[derive(Default)]
 struct Effects {
-    steps: Vec<(LabelId, Result<SmallVec<[(u32, u32); 3]>, Outcome>)>,
+    steps: Vec<(LabelId, Result<Stores, Outcome>)>,
     /// Whether two steps share a label, so that they might be the same step.
     may_repeat: bool,
     is_sampled: bool,

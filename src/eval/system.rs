@@ -139,7 +139,7 @@ impl System {
     fn each_start(
         &self,
         evaluator: &mut Evaluator,
-        visit: &mut dyn FnMut(&mut Evaluator, usize, Result<Vec<Value>, Stop>),
+        visit: &mut impl FnMut(&mut Evaluator, usize, Evaluated<Vec<Value>>),
     ) {
         let model = self.instance.model();
         for valuation in 0..self.instance.valuations().len() {

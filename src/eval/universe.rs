@@ -1,6 +1,6 @@
 //! What every evaluator of one instance shares.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -9,9 +9,13 @@ use rustc_hash::FxHashSet;
 
 use super::defaults::Defaults;
 use crate::model::{Expr, Items, Model, Role, Value};
+use crate::source::Span;
 
 pub const DEFAULT_INTEGERS: (i64, i64) = (-1, 3);
 pub const DEFAULT_SET_SIZE: usize = 2;
+
+/// Each with the places in the source that it is about.
+type Assumptions = BTreeMap<String, Vec<Span>>;
 
 pub struct Universe {
     pub model: Arc<Model>,
@@ -24,7 +28,7 @@ pub struct Universe {
     /// The definitions that read constants which the axioms choose.
     varying: FxHashSet<Expr>,
     defaults: OnceLock<Defaults>,
-    assumptions: Mutex<BTreeSet<String>>,
+    assumptions: Mutex<Assumptions>,
 }
 
 impl Universe {
@@ -91,21 +95,25 @@ impl Universe {
     }
 
     pub fn assume(&self, assumption: String) {
-        self.assumptions.lock().insert(assumption);
+        self.assumptions.lock().entry(assumption).or_default();
+    }
+
+    pub fn assume_about(&self, span: Span, assumption: String) {
+        self.assumptions.lock().entry(assumption).or_default().push(span);
     }
 
     /// The assumptions so far, to go back to after work that leads nowhere.
-    pub fn checkpoint(&self) -> BTreeSet<String> {
+    pub fn checkpoint(&self) -> Assumptions {
         self.assumptions.lock().clone()
     }
 
-    pub fn restore(&self, checkpoint: BTreeSet<String>) {
+    pub fn restore(&self, checkpoint: Assumptions) {
         *self.assumptions.lock() = checkpoint;
     }
 
     pub fn assumptions(&self) -> Vec<String> {
         let mut all = self.checkpoint();
-        all.extend(self.model.assumptions.iter().cloned());
-        all.into_iter().collect()
+        all.extend(self.model.assumptions.iter().map(|text| (text.clone(), Vec::new())));
+        all.into_keys().collect()
     }
 }

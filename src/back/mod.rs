@@ -1,0 +1,12 @@
+//! Back ends. Rust makes each decision and puts it in a view; templates only arrange the text.
+
+mod config;
+pub mod fsp;
+mod header;
+mod namer;
+mod templates;
+
+pub use config::configuration;
+pub use header::{Header, comment};
+pub use namer::Namer;
+pub use templates::Templates;

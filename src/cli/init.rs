@@ -1,0 +1,79 @@
+//! `statelift init`.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::options::ModelOptions;
+use super::report::{Report, Verdict};
+use crate::back::{Header, Templates, configuration};
+use crate::check::{Doubt, doubts};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
+use crate::eval::System;
+use crate::lts::{Fidelity, Goal, Limits, explore};
+use crate::project::{CONFIG_FILE, Entry, Loader, Selection};
+
+/// A short search is enough to meet the assumptions, and to see what grows.
+const STATES_EXPLORED: usize = 2_000;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file or folder that holds one machine
+    input: PathBuf,
+    /// Where to write, or - for standard output [default: statelift.toml beside the input]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelOptions,
+}
+
+pub fn run(arguments: Arguments) -> Verdict {
+    let loader = arguments.model.loader();
+    let entry = loader.only_entry(&arguments.input, Selection::Top);
+    let mut report = Report::about(&entry);
+    let errors = write(&arguments, &loader, &entry, &mut report).err().unwrap_or_default();
+    report.with_diagnostics(&loader.sources, &errors).print(&loader.sources, arguments.model.format)
+}
+
+fn write(
+    arguments: &Arguments,
+    loader: &Loader,
+    entry: &Entry,
+    report: &mut Report,
+) -> Result<(), Diagnostics> {
+    let instance = loader.load(entry)?.specified()?.instance(None)?;
+    let system = System::new(instance.clone(), Vec::new())?;
+    let found = explore(
+        &system,
+        Goal::default(),
+        &Limits { max_states: Some(STATES_EXPLORED), ..Limits::default() },
+    );
+    let growth = doubts(&system, &found).into_iter().find_map(|doubt| match doubt {
+        Doubt::Limit { growth, .. } => growth,
+        _ => None,
+    });
+    report.assumptions = instance.assumptions();
+    let header =
+        Header::new(&instance.model().name, &entry.input, Fidelity::Bounded, &report.assumptions);
+    let text = configuration(&instance, header, growth.as_deref(), &Templates::embedded())?;
+
+    let folder = if arguments.input.is_dir() {
+        &arguments.input
+    } else {
+        arguments.input.parent().unwrap_or(Path::new(""))
+    };
+    let path = arguments.output.clone().unwrap_or_else(|| folder.join(CONFIG_FILE));
+    if path == Path::new("-") {
+        report.text = text;
+        return Ok(());
+    }
+    File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
+        |error| {
+            Diagnostic::error(Code::Unwritable, format!("cannot write {}: {error}", path.display()))
+                .help("name another file with `-o`, or use `-o -` to see the text")
+        },
+    )?;
+    report.text = format!("wrote {}\n", path.display());
+    report.output = Some(path.display().to_string());
+    Ok(())
+}
