@@ -81,10 +81,9 @@ fn restore_error(edges: &mut [(StateId, Edge)], labels: &Labels) {
     }
 }
 
-/// A root is only ever written where there is not exactly one sound start.
 fn has_root(graph: &Graph) -> bool {
     let edges = graph.edges(0);
-    (edges.len() > 1 || edges.iter().any(|edge| edge.target == ERROR))
+    !edges.is_empty()
         && edges.iter().all(|edge| graph.label(edge.label).is_initialisation())
         && graph.states().flat_map(|state| graph.edges(state)).all(|edge| edge.target != 0)
 }

@@ -63,6 +63,20 @@ impl Label {
         self.0.starts_with(&prefix.0)
     }
 
+    /// The labels that start it, shortest first, and itself.
+    pub fn prefixes(&self) -> impl DoubleEndedIterator<Item = Label> {
+        (1..=self.0.len()).map(|end| Label(self.0[..end].into()))
+    }
+
+    pub fn join(&self, rest: &[Segment]) -> Label {
+        Label(self.0.iter().chain(rest).copied().collect())
+    }
+
+    /// Whether its last segment is one of the reserved labels.
+    pub fn ends_with(&self, reserved: LabelId) -> bool {
+        matches!(self.0.last(), Some(Segment::Name(name)) if *name == Labels::RESERVED[reserved.index()])
+    }
+
     /// Whether it is `initialise`, with or without chosen constants.
     pub fn is_initialisation(&self) -> bool {
         matches!(self.0.first(), Some(Segment::Name(name)) if *name == Labels::RESERVED[1])

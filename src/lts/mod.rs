@@ -1,22 +1,39 @@
 //! Labelled transition systems: the interface under every input, and the algorithms on them.
 
+mod automaton;
+mod compare;
+mod components;
+mod compose;
 mod explicit;
 mod fault;
+mod formula;
 mod graph;
 mod label;
 mod limits;
+mod partition;
 mod pipeline;
+mod process;
+mod reduce;
+mod relabel;
 mod rows;
 mod search;
 mod store;
 mod system;
 mod write;
 
+pub use automaton::{Automaton, Transition};
+pub use compare::{Difference, Reason, Side, compare};
+pub use components::{Components, Groups, components};
+pub use compose::{Composition, Conventions, Network, Priority};
 pub use explicit::Explicit;
 pub use fault::{Explanation, Fault, FaultKind};
+pub use formula::{Actions, Atom, Claim, Fairness, Formula, Property, Reading};
 pub use graph::{Counts, ERROR, Edge, Graph, StateId};
 pub use label::{Label, LabelId, Labels, Segment};
 pub use limits::{DEFAULT_MAX_STATES, Limit, Limits, Progress, Watch};
+pub use process::{END, OTHERS, Process};
+pub use reduce::Equivalence;
+pub use relabel::{Hiding, Prefixes, Renaming};
 pub use search::{Exploration, Goal, Sighting, explore};
 pub use system::{
     ActionInfo, Expander, Fidelity, Incident, Move, Outcome, Steps, TransitionSystem,

@@ -71,6 +71,20 @@ pub trait TransitionSystem: Sync {
     fn is_abstract(&self) -> bool {
         false
     }
+
+    /// The system before its outermost hiding and minimisation. Traces and properties speak of
+    /// that one.
+    fn underlying(&self) -> Option<&dyn TransitionSystem> {
+        None
+    }
+
+    /// The path, process or other instance that takes a step: by default, its first argument.
+    fn instance(&self, label: &Label) -> Option<Label> {
+        let actions = self.actions();
+        let action = actions.iter().find(|action| label.starts_with(&action.label));
+        let argument = label.0.get(action.map_or(1, |action| action.label.0.len()))?;
+        Some(Label([*argument].into_iter().collect()))
+    }
 }
 
 /// How faithful a result is to the specification, from most to least.

@@ -1,0 +1,147 @@
+//! Properties of runs, as data that the checker and the back ends share.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::Label;
+use crate::source::Span;
+
+#[derive(Clone, Debug)]
+pub struct Property {
+    pub name: String,
+    pub span: Option<Span>,
+    pub claim: Claim,
+}
+
+#[derive(Clone, Debug)]
+pub enum Claim {
+    /// Every fair run satisfies the formula.
+    Ltl(Formula, Reading),
+    /// Some run comes to a point where the formula, which has no temporal operator, is true.
+    Reachable(Formula),
+    /// Under fair choice, each of the `wanted` happens again and again, if `given` does.
+    Progress { given: Option<Actions>, wanted: Vec<Actions> },
+}
+
+/// How a formula is laid along a run. At each point, the actions that are true are those that
+/// match the step just taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// The first point is the initial state. A run that stops stays in its last state for ever.
+    FromStart,
+    /// LTSA's: the first point follows the first step. With no fairness, a run that stops can only
+    /// break a formula by what it has already done.
+    AfterFirstStep,
+}
+
+/// Which infinite runs count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Fairness {
+    /// A choice that is made again and again goes each way, as in LTSA
+    Choice,
+    /// A label that stays enabled is taken in the end
+    Weak,
+    /// Every run counts
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Formula {
+    Constant(bool),
+    Atom(Atom),
+    Not(Box<Formula>),
+    And(Vec<Formula>),
+    Or(Vec<Formula>),
+    Implies(Box<[Formula; 2]>),
+    Equivalent(Box<[Formula; 2]>),
+    Next(Box<Formula>),
+    Always(Box<Formula>),
+    Eventually(Box<Formula>),
+    Until(Box<[Formula; 2]>),
+    WeakUntil(Box<[Formula; 2]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Atom {
+    /// A state predicate, by the number that `TransitionSystem::holds` knows it by.
+    Predicate(usize),
+    /// The step just taken was one of these.
+    Taken(Actions),
+    Enabled(Actions),
+    /// True from a step of `initiating` up to a step of `terminating`.
+    Fluent {
+        initiating: Actions,
+        terminating: Actions,
+        initially: bool,
+    },
+}
+
+/// A set of labels.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Actions {
+    pub exact: BTreeSet<Label>,
+    /// Each stands for all the labels that it starts.
+    pub prefixes: BTreeSet<Label>,
+}
+
+impl Actions {
+    pub fn starting_with(prefix: Label) -> Self {
+        Self { prefixes: [prefix].into(), ..Self::default() }
+    }
+
+    pub fn contains(&self, label: &Label) -> bool {
+        self.exact.contains(label) || label.prefixes().any(|prefix| self.prefixes.contains(&prefix))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Label> {
+        self.exact.union(&self.prefixes)
+    }
+}
+
+impl Atom {
+    pub fn actions(&self) -> Vec<&Actions> {
+        match self {
+            Atom::Predicate(_) => Vec::new(),
+            Atom::Taken(actions) | Atom::Enabled(actions) => vec![actions],
+            Atom::Fluent { initiating, terminating, .. } => vec![initiating, terminating],
+        }
+    }
+}
+
+impl Formula {
+    pub fn operands(&self) -> &[Formula] {
+        use Formula::*;
+        match self {
+            Constant(_) | Atom(_) => &[],
+            Not(inner) | Next(inner) | Always(inner) | Eventually(inner) => {
+                std::slice::from_ref(inner)
+            }
+            And(parts) | Or(parts) => parts,
+            Implies(pair) | Equivalent(pair) | Until(pair) | WeakUntil(pair) => &pair[..],
+        }
+    }
+
+    /// In order of appearance, with repeats.
+    pub fn atoms(&self) -> Vec<&Atom> {
+        match self {
+            Formula::Atom(atom) => vec![atom],
+            _ => self.operands().iter().flat_map(Formula::atoms).collect(),
+        }
+    }
+
+    pub fn is_temporal(&self) -> bool {
+        use Formula::*;
+        matches!(self, Next(_) | Always(_) | Eventually(_) | Until(_) | WeakUntil(_))
+            || self.operands().iter().any(Formula::is_temporal)
+    }
+}
+
+impl std::ops::Not for Formula {
+    type Output = Formula;
+
+    fn not(self) -> Formula {
+        Formula::Not(Box::new(self))
+    }
+}
