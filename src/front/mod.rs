@@ -5,6 +5,7 @@
 
 pub mod aut;
 pub mod b;
+pub mod fsp;
 pub mod syntax;
 
 use crate::diagnostic::Diagnostics;

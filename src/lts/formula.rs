@@ -87,6 +87,10 @@ pub struct Actions {
 }
 
 impl Actions {
+    pub fn exactly(labels: impl IntoIterator<Item = Label>) -> Self {
+        Self { exact: labels.into_iter().collect(), ..Self::default() }
+    }
+
     pub fn starting_with(prefix: Label) -> Self {
         Self { prefixes: [prefix].into(), ..Self::default() }
     }
@@ -101,6 +105,23 @@ impl Actions {
 }
 
 impl Atom {
+    /// Its truth before any step, as far as steps alone decide it.
+    pub fn initially(&self) -> bool {
+        matches!(self, Atom::Fluent { initially: true, .. })
+    }
+
+    /// Its truth after a step, or after a pause, as far as steps alone decide it.
+    pub fn after(&self, step: Option<&Label>, before: bool) -> bool {
+        let is_in = |actions: &Actions| step.is_some_and(|label| actions.contains(label));
+        match self {
+            Atom::Taken(actions) => is_in(actions),
+            Atom::Fluent { initiating, terminating, .. } => {
+                is_in(initiating) || before && !is_in(terminating)
+            }
+            Atom::Predicate(_) | Atom::Enabled(_) => false,
+        }
+    }
+
     pub fn actions(&self) -> Vec<&Actions> {
         match self {
             Atom::Predicate(_) => Vec::new(),

@@ -160,6 +160,18 @@ impl Graph {
         &self.labels
     }
 
+    /// The labels that are on some edge, but for `tau`.
+    pub fn actions(&self) -> impl Iterator<Item = Label> {
+        let mut used = vec![false; self.labels.len()];
+        self.edges.iter().for_each(|edge| used[edge.label.index()] = true);
+        self.labels
+            .iter()
+            .zip(used)
+            .skip(1)
+            .filter(|(_, used)| *used)
+            .map(|(label, _)| label.clone())
+    }
+
     pub fn label(&self, label: LabelId) -> &Label {
         &self.labels[label.index()]
     }

@@ -9,8 +9,6 @@ use crate::source::Span;
 
 /// Loops on END. No action can have this name.
 pub static END: LazyLock<Label> = LazyLock::new(|| Label::parse("END"));
-/// Stands for every action of the other processes that is not in this one's alphabet.
-pub static OTHERS: LazyLock<Label> = LazyLock::new(|| Label::parse("*"));
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -26,9 +24,7 @@ pub struct Process {
 impl Process {
     /// Its alphabet is the actions on its edges and those in `more`.
     pub fn new(name: String, span: Option<Span>, graph: Graph, more: Vec<Label>) -> Self {
-        let used = graph.states().flat_map(|state| graph.edges(state)).map(|edge| edge.label);
-        let used = used.filter(|&label| label != LabelId::TAU).unique();
-        let labels = used.map(|label| graph.label(label).clone()).chain(more);
+        let labels = graph.actions().chain(more);
         let alphabet = labels.filter(is_action).sorted().dedup().collect();
         Self { name, span, instance: None, graph, alphabet }
     }
@@ -96,5 +92,5 @@ impl Process {
 }
 
 fn is_action(label: &Label) -> bool {
-    *label != *END && *label != *OTHERS
+    *label != *END
 }

@@ -8,7 +8,7 @@ mod expand;
 use itertools::Itertools;
 
 use super::components::Groups;
-use super::process::{END, OTHERS};
+use super::process::END;
 use super::{
     ERROR, Edge, Expander, Fault, FaultKind, Graph, Hiding, Label, LabelId, Labels, Outcome,
     Prefixes, Process, StateId, Steps, TransitionSystem,
@@ -178,15 +178,10 @@ impl Composition {
         let mut participants = vec![Vec::new(); labels.count()];
         let mut members = Vec::new();
         for (index, process) in network.processes.iter().enumerate() {
-            let follows_others = process.graph.labels().contains(&OTHERS);
-            let others = alphabet.iter().filter(|label| {
-                !conventions.is_mark(label) && process.alphabet.binary_search(label).is_err()
-            });
-            let others = if follows_others { others.collect_vec() } else { Vec::new() };
-            for label in process.alphabet.iter().chain(others.iter().copied()) {
+            for label in &process.alphabet {
                 participants[labels.intern(label).index()].push(index);
             }
-            members.push(Member::new(process, &others, &labels, &mut layout));
+            members.push(Member::new(process, &labels, &mut layout));
         }
         let ending = Ending::new(&members, &mut layout);
         let instances = network.processes.iter().filter_map(|process| process.instance.clone());
@@ -293,12 +288,8 @@ impl Composition {
 }
 
 impl Member {
-    fn new(process: &Process, others: &[&Label], labels: &Labels, layout: &mut Layout) -> Self {
-        let ids = process.graph.labels().iter().map(|label| match *label == *OTHERS {
-            true => others.iter().filter_map(|other| labels.find(other)).collect_vec(),
-            false => labels.find(label).into_iter().collect(),
-        });
-        let ids = ids.collect_vec();
+    fn new(process: &Process, labels: &Labels, layout: &mut Layout) -> Self {
+        let ids = process.graph.labels().iter().map(|label| labels.find(label)).collect_vec();
         let end = process.graph.states().find(|&state| process.is_end(state));
         let mut graph = Graph::default();
         for state in process.graph.states() {
