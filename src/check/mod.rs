@@ -1,18 +1,29 @@
 //! Verification of any transition system.
 
+mod cycles;
 mod finding;
+mod liveness;
+mod ltl;
+mod runs;
 mod safety;
 
 pub use finding::{Finding, FindingKind, Step, Trace, Valuation};
+pub use liveness::default_progress;
 pub use safety::doubts;
 
 use crate::diagnostic::Diagnostic;
-use crate::lts::{ActionInfo, Counts, Goal, Limit, Limits, TransitionSystem, explore};
+use crate::lts::{
+    ActionInfo, Counts, Fairness, Goal, Label, Limit, Limits, Property, TransitionSystem, explore,
+};
 
 #[derive(Clone, Default)]
 pub struct Request {
     /// Explore everything and report each distinct violation, not just the first.
     pub keep_going: bool,
+    pub properties: Vec<Property>,
+    pub fairness: Fairness,
+    /// Look for an instance that could act again and again, and never does.
+    pub starvation: bool,
     pub limits: Limits,
 }
 
@@ -26,6 +37,19 @@ pub struct Results {
     pub findings: Vec<Finding>,
     pub doubts: Vec<Doubt>,
     pub idle_actions: Vec<ActionInfo>,
+    /// The names of the properties that hold.
+    pub held: Vec<String>,
+    /// The labels that a formula names and no step has.
+    pub absent_labels: Vec<Label>,
+}
+
+impl Results {
+    fn doubt(&mut self, doubt: Doubt) {
+        let is_limit = |doubt: &Doubt| matches!(doubt, Doubt::Limit { .. });
+        if !(is_limit(&doubt) && self.doubts.iter().any(is_limit)) {
+            self.doubts.push(doubt);
+        }
+    }
 }
 
 /// A reason why a result is inconclusive.
@@ -44,6 +68,13 @@ pub enum Doubt {
     /// The findings rest on a guessed start, which this value of `initial` would confirm.
     GuessedStart(String),
     Abstract,
+    /// The property fails only if the steps that a bound dropped are ignored, as on this run.
+    Bound {
+        property: String,
+        trace: Trace,
+    },
+    /// Starvation was asked about, but no label names an instance.
+    NoInstances,
 }
 
 impl Doubt {
@@ -54,17 +85,35 @@ impl Doubt {
 }
 
 pub fn check(system: &dyn TransitionSystem, request: &Request) -> Results {
-    let goal = Goal { first_violation: !request.keep_going, graph: false };
-    let found = explore(system, goal, &request.limits);
+    let needs_graph = !request.properties.is_empty() || request.starvation;
+    let goal = |graph| Goal { first_violation: !request.keep_going, graph };
+    let mut found =
+        explore(system, goal(needs_graph && system.underlying().is_none()), &request.limits);
+    let (counts, complete) = (found.counts, found.complete);
+    let mut subject = system;
+    if let Some(underlying) = system.underlying().filter(|_| needs_graph || found.has_violation()) {
+        let second = explore(underlying, goal(needs_graph), &request.limits);
+        // If a limit cuts the second search short, what the first one found still stands.
+        if second.limit.is_none() || second.has_violation() || !found.has_violation() {
+            (subject, found) = (underlying, second);
+        }
+    }
     let most = if request.keep_going { usize::MAX } else { 1 };
     let mut results = Results {
-        counts: found.counts,
-        complete: found.complete,
+        counts,
+        complete: complete && found.complete,
         cut_states: found.cut_states,
-        findings: safety::findings(system, &found, most),
-        doubts: doubts(system, &found),
-        idle_actions: safety::idle_actions(system, &found),
+        findings: safety::findings(subject, &found, most),
+        doubts: doubts(subject, &found),
+        idle_actions: safety::idle_actions(subject, &found),
+        held: Vec::new(),
+        absent_labels: Vec::new(),
     };
+    if let Some(graph) = found.graph.as_ref().filter(|graph| !graph.is_empty())
+        && (request.keep_going || results.findings.is_empty())
+    {
+        liveness::verify(runs::Runs::new(subject, &found, graph), request, &mut results);
+    }
     if !results.findings.is_empty() {
         results.doubts.extend(system.guessed_start().map(Doubt::GuessedStart));
     }

@@ -6,9 +6,12 @@ use super::findings::counts_text;
 use super::options::ModelOptions;
 use super::report::{Report, Verdict};
 use super::search::SearchOptions;
-use crate::check::{Request, check};
+use crate::check::{Doubt, FindingKind, Request, Results, check, default_progress};
 use crate::diagnostic::Diagnostics;
-use crate::project::{Entry, Loader, Selection};
+use crate::lts::{Claim, Fairness};
+use crate::project::{Checkable, Entry, Loader, Selection};
+use clap::ValueEnum;
+use itertools::Itertools;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,6 +21,24 @@ pub struct Arguments {
     /// Explore everything, and give a shortest trace for each distinct violation
     #[arg(long)]
     keep_going: bool,
+    /// Check a formula over {state predicates}, labels and enabled(label)
+    #[arg(long, value_name = "FORMULA")]
+    ltl: Vec<String>,
+    /// Check that under fair choice every action keeps happening
+    #[arg(long)]
+    progress: bool,
+    /// Look for an instance that could act again and again, and never does
+    #[arg(long)]
+    starvation: bool,
+    /// Which endless runs count [default: choice for FSP, none for the rest]
+    #[arg(long, value_enum)]
+    fairness: Option<Fairness>,
+    /// Check the last composite of this FSP, in which the machine is a process
+    #[arg(long, value_name = "FILE")]
+    with_fsp: Option<PathBuf>,
+    /// Check this composite of that FSP instead
+    #[arg(long, value_name = "NAME", requires = "with_fsp")]
+    fsp_target: Option<String>,
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
@@ -36,7 +57,10 @@ pub fn run(arguments: Arguments) -> Verdict {
             Vec::new()
         } else {
             let checked = check_entry(&arguments, &loader, entry, &mut report);
-            checked.err().unwrap_or_else(|| entry.diagnostics.clone())
+            checked.map_or_else(
+                |errors| errors,
+                |warnings| [entry.diagnostics.clone(), warnings].concat(),
+            )
         };
         let report = report.with_diagnostics(&loader.sources, &diagnostics);
         report.print(&loader.sources, arguments.model.format)
@@ -44,24 +68,79 @@ pub fn run(arguments: Arguments) -> Verdict {
     verdicts.max().unwrap_or_default()
 }
 
+/// Gives the warnings.
 fn check_entry(
     arguments: &Arguments,
     loader: &Loader,
     entry: &Entry,
     report: &mut Report,
-) -> Result<(), Diagnostics> {
-    let request = Request { keep_going: arguments.keep_going, limits: arguments.search.limits() };
-    let subject = loader.load(entry)?;
-    let system = subject.system(&request.limits)?;
-    let results = check(&*system, &request);
+) -> Result<Diagnostics, Diagnostics> {
+    let limits = arguments.search.limits();
+    let mut subject = loader.load(entry)?;
+    let mut checkable = subject.checkable(loader, &arguments.ltl, &limits)?;
+    let mut request = Request { keep_going: arguments.keep_going, limits, ..Request::default() };
+    let mut fairness_applied = Vec::new();
+    let mut verify = |checkable: &mut Checkable, request: &mut Request| {
+        request.properties.splice(..0, checkable.properties.drain(..));
+        request.fairness = arguments.fairness.unwrap_or(checkable.fairness);
+        if request.properties.iter().any(|property| matches!(property.claim, Claim::Ltl(..))) {
+            fairness_applied.push(request.fairness);
+        }
+        check(&*checkable.system, request)
+    };
 
+    // A machine's own properties speak of it alone, whatever the FSP composes it with.
+    let mut alone = None;
+    if let Some(path) = &arguments.with_fsp {
+        let program = loader.program(loader.read_file(path)?)?;
+        if !checkable.properties.is_empty() {
+            alone =
+                Some(verify(&mut checkable, &mut Request { keep_going: true, ..request.clone() }));
+        }
+        checkable = subject.composed(
+            &*checkable.system,
+            program,
+            arguments.fsp_target.as_deref(),
+            &request.limits,
+        )?;
+    }
+    request.starvation = arguments.starvation;
+    request.properties.extend(arguments.progress.then(|| default_progress(&*checkable.system)));
+    let mut results = verify(&mut checkable, &mut request);
+    drop(request);
+    results.doubts.append(&mut checkable.doubts);
+    if let Some(alone) = alone {
+        let is_property = |kind| !matches!(kind, FindingKind::Deadlock | FindingKind::Fault(_));
+        results.findings.extend(alone.findings.into_iter().filter(|it| is_property(it.kind)));
+        results.doubts.extend(alone.doubts);
+        results.held.extend(alone.held);
+    }
+    let has_findings = !results.findings.is_empty();
+    results.doubts.retain(|doubt| has_findings || !matches!(doubt, Doubt::GuessedStart(_)));
+    report.add_fidelity(&*checkable.system, results.cut_states > 0);
+    describe(report, loader, results, &fairness_applied);
+    Ok(checkable.warnings)
+}
+
+fn describe(report: &mut Report, loader: &Loader, results: Results, fairness: &[Fairness]) {
     report.set_counts(results.counts);
-    report.add_fidelity(&*system, results.cut_states > 0);
     let summary = counts_text(results.counts) + if results.complete { "" } else { " so far" };
     report.conclude(&loader.sources, &summary, &results.findings, &results.doubts);
+    report.fairness = fairness.last().copied();
+    report.holds = results.held;
     report.idle_actions = results.idle_actions.into_iter().map(|action| action.name).collect();
-    if !report.idle_actions.is_empty() {
-        report.note("never fires", &report.idle_actions.join(", "));
+    report.absent_labels = results.absent_labels.iter().map(ToString::to_string).collect();
+    let fairness = fairness.iter().dedup().filter_map(ValueEnum::to_possible_value);
+    let notes = [
+        (
+            "fairness",
+            fairness.map(|value| value.get_name().to_owned()).join(" for the machine alone, then "),
+        ),
+        ("holds", report.holds.join(", ")),
+        ("never fires", report.idle_actions.join(", ")),
+        ("named in a formula, but never happens", report.absent_labels.join(", ")),
+    ];
+    for (topic, text) in notes.iter().filter(|(_, text)| !text.is_empty()) {
+        report.note(topic, text);
     }
-    Ok(())
 }

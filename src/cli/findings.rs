@@ -161,6 +161,14 @@ fn doubt_text(sources: &Sources, doubt: &Doubt) -> (String, String) {
             help("if the start is right, confirm it in statelift.toml:")
                 + &format!("    initial = {}\n", toml::Value::from(value.as_str())),
         ),
+        Doubt::Bound { property, trace } => (
+            format!("whether `{property}` holds depends on steps beyond a bound"),
+            trace_text(trace) + &help("widen the bound, or make it a guard of the specification"),
+        ),
+        Doubt::NoInstances => (
+            "no label names an instance that could starve".into(),
+            help("an instance is an action's first argument, or in FSP a process's label"),
+        ),
         Doubt::Abstract => (
             "an abstraction may have behaviour that its specification lacks".into(),
             help("use the specification itself, or a bounded instance of it"),

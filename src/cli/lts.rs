@@ -11,7 +11,9 @@ use super::report::{Report, Verdict};
 use super::search::SearchOptions;
 use crate::check::{Doubt, doubts};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
-use crate::lts::{Goal, Graph, Limits, explore};
+use crate::lts::{
+    Conventions, Equivalence, Goal, Graph, Hiding, Label, Limit, Limits, Renaming, Watch, explore,
+};
 use crate::project::{Entry, Loader, Selection, Subject};
 
 #[derive(clap::Args)]
@@ -24,10 +26,61 @@ pub struct Arguments {
     /// Write the LTS to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Merge equivalent states
+    #[arg(long, visible_alias = "minimize", value_enum, value_name = "EQUIVALENCE")]
+    minimise: Option<Equivalence>,
+    /// Remove `tau` and nondeterminism, before any minimisation
+    #[arg(long, visible_alias = "determinize")]
+    determinise: bool,
+    #[command(flatten)]
+    relabelling: Relabelling,
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
     search: SearchOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Labels (each stands for all that it starts)")]
+pub(super) struct Relabelling {
+    /// Rename a label, before any hiding
+    #[arg(long, value_name = "OLD=NEW", value_delimiter = ',', value_parser = renaming)]
+    rename: Vec<(Label, Label)>,
+    /// Turn these labels into `tau`
+    #[arg(long, value_name = "LABEL", value_delimiter = ',', value_parser = label)]
+    hide: Vec<Label>,
+    /// Turn all other labels into `tau`
+    #[arg(long, value_name = "LABEL", value_delimiter = ',', value_parser = label, conflicts_with = "hide")]
+    keep: Vec<Label>,
+}
+
+impl Relabelling {
+    pub fn apply(&self, graph: Graph) -> Graph {
+        if self.rename.is_empty() && self.hide.is_empty() && self.keep.is_empty() {
+            return graph;
+        }
+        let mut renaming = Renaming::default();
+        self.rename.iter().cloned().for_each(|(old, new)| renaming.add(old, new));
+        let hiding = match self.keep.is_empty() {
+            true => Hiding::These(self.hide.iter().cloned().collect()),
+            false => Hiding::AllBut(self.keep.iter().cloned().collect()),
+        };
+        let conventions = Conventions { reserved: true, ..Conventions::default() };
+        graph.relabel(|label| match conventions.is_mark(label) {
+            true => vec![label.clone()],
+            false => renaming.apply(label).into_iter().filter(|it| !hiding.hides(it)).collect(),
+        })
+    }
+}
+
+fn label(text: &str) -> Result<Label, &'static str> {
+    let is_whole = text.trim().split('.').all(|segment| !segment.is_empty());
+    is_whole.then(|| Label::parse(text.trim())).ok_or("write a label, such as deposit or deposit.2")
+}
+
+fn renaming(text: &str) -> Result<(Label, Label), &'static str> {
+    let (old, new) = text.split_once('=').ok_or("write OLD=NEW, as in put=send")?;
+    Ok((label(old)?, label(new)?))
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -56,7 +109,8 @@ pub(super) fn graph_of(
     let system = subject.system(limits)?;
     let found = explore(&*system, Goal { graph: true, ..Goal::default() }, limits);
     report.add_fidelity(&*system, found.cut_states > 0);
-    let doubts = doubts(&*system, &found);
+    let mut doubts = doubts(&*system, &found);
+    doubts.extend(system.guessed_start().map(Doubt::GuessedStart));
     Ok((found.graph.unwrap_or_default(), doubts))
 }
 
@@ -68,9 +122,14 @@ fn write(
 ) -> Result<(), Diagnostics> {
     let limits = arguments.search.limits();
     let (graph, mut doubts) = graph_of(&loader.load(entry)?, &limits, report)?;
+    let mut graph = arguments.relabelling.apply(graph);
+    if !doubts.iter().any(|doubt| matches!(doubt, Doubt::Limit { .. })) {
+        doubts
+            .extend(reduce(arguments, &mut graph, &mut Watch::new(&limits)).err().map(Doubt::from));
+    }
     drop(limits);
-    // The LTS of an abstraction is what was asked for, and the report gives its fidelity.
-    doubts.retain(|doubt| !matches!(doubt, Doubt::Abstract));
+    // An LTS claims nothing, and the report gives its fidelity and assumptions.
+    doubts.retain(|doubt| !doubt.undermines_findings());
     let counts = graph.counts();
     report.set_counts(counts);
     report.conclude(&loader.sources, &counts_text(counts), &[], &doubts);
@@ -87,6 +146,16 @@ fn write(
             console::stream(|out| arguments.to.write(&graph, out));
         }
         console::remark(&(std::mem::take(&mut report.text) + &std::mem::take(&mut report.details)));
+    }
+    Ok(())
+}
+
+fn reduce(arguments: &Arguments, graph: &mut Graph, watch: &mut Watch) -> Result<(), Limit> {
+    if arguments.determinise {
+        *graph = graph.determinise(watch)?;
+    }
+    if let Some(equivalence) = arguments.minimise {
+        *graph = graph.minimise(equivalence, watch)?;
     }
     Ok(())
 }

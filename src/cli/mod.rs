@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod diff;
 mod eval;
 mod findings;
 mod fsp;
@@ -42,6 +43,8 @@ enum Command {
     Check(check::Arguments),
     /// Write out a machine's labelled transition system
     Lts(lts::Arguments),
+    /// Compare the behaviour of two machines
+    Diff(diff::Arguments),
     /// Parse and type-check specifications
     Typecheck(typecheck::Arguments),
     /// Print the value of an expression in the initial state
@@ -54,6 +57,7 @@ impl Command {
     fn run(self) -> Verdict {
         match self {
             Command::Check(arguments) => check::run(arguments),
+            Command::Diff(arguments) => diff::run(arguments),
             Command::Lts(arguments) => lts::run(arguments),
             Command::Eval(arguments) => eval::run(arguments),
             Command::Fsp(arguments) => fsp::run(arguments),

@@ -8,7 +8,7 @@ use super::console;
 use super::findings::FindingReport;
 use super::options::Format;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::lts::Fidelity;
+use crate::lts::{Fairness, Fidelity};
 use crate::project::Entry;
 use crate::source::{Location, Sources};
 
@@ -40,6 +40,9 @@ impl Verdict {
 #[derive(Default, Serialize)]
 pub struct Report {
     pub input: String,
+    /// The second input of a comparison.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     pub verdict: Verdict,
@@ -59,6 +62,15 @@ pub struct Report {
     pub output: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<FindingReport>>,
+    /// What the temporal properties assumed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fairness: Option<Fairness>,
+    /// The properties that hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<String>,
+    /// The labels that a formula names and no step has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub absent_labels: Vec<String>,
     /// Why it is inconclusive.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<String>,

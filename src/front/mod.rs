@@ -6,6 +6,7 @@
 pub mod aut;
 pub mod b;
 pub mod fsp;
+pub mod ltl;
 pub mod syntax;
 
 use crate::diagnostic::Diagnostics;

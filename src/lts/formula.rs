@@ -24,6 +24,15 @@ pub enum Claim {
     Progress { given: Option<Actions>, wanted: Vec<Actions> },
 }
 
+impl Claim {
+    pub fn formula(&self) -> Option<&Formula> {
+        match self {
+            Claim::Ltl(formula, _) | Claim::Reachable(formula) => Some(formula),
+            Claim::Progress { .. } => None,
+        }
+    }
+}
+
 /// How a formula is laid along a run. At each point, the actions that are true are those that
 /// match the step just taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +45,7 @@ pub enum Reading {
 }
 
 /// Which infinite runs count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Fairness {
     /// A choice that is made again and again goes each way, as in LTSA
@@ -44,6 +53,7 @@ pub enum Fairness {
     /// A label that stays enabled is taken in the end
     Weak,
     /// Every run counts
+    #[default]
     None,
 }
 

@@ -83,7 +83,7 @@ impl Exploration {
         self.fired.iter().positions(|&fired| fired).map(|index| LabelId(index as u32))
     }
 
-    fn has_violation(&self) -> bool {
+    pub fn has_violation(&self) -> bool {
         self.deadlock.is_some() || !self.faults.is_empty()
     }
 }

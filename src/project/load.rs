@@ -7,9 +7,10 @@ use encoding_rs::Encoding;
 use itertools::Itertools;
 
 use super::discover::{Folder, Found, InputFile};
-use super::{Notation, Settings, Specified};
+use super::{Behaviour, Notation, Settings, Specified};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::{Inputs, Specification, Standing, Target, Unit};
+use crate::lts::Limits;
 use crate::source::{FileId, Sources};
 
 /// What a user can say about loading, apart from the configuration, which this overrides.
@@ -61,9 +62,14 @@ pub struct Entry {
 }
 
 struct Content {
-    specification: Arc<dyn Specification>,
+    origin: Origin,
     settings: Settings,
     in_batch: bool,
+}
+
+enum Origin {
+    Specification(Arc<dyn Specification>),
+    Behaviour(Behaviour),
 }
 
 /// A loaded machine.
@@ -75,6 +81,7 @@ pub struct Subject {
 
 pub enum Form {
     Specified(Box<Specified>),
+    Behaviour(Behaviour),
 }
 
 impl Subject {
@@ -82,6 +89,22 @@ impl Subject {
     pub fn specified(&mut self) -> Result<&mut Specified, Diagnostic> {
         match &mut self.form {
             Form::Specified(specified) => Ok(specified),
+            Form::Behaviour(_) => Err(Diagnostic::error(
+                Code::Usage,
+                format!("{} has no variables or expressions", self.name),
+            )
+            .help("this needs a specification, not FSP or an LTS")),
+        }
+    }
+
+    /// Whether `--set` could replace something of this name.
+    pub fn has_set(&self, name: &str) -> bool {
+        match &self.form {
+            Form::Specified(it) => {
+                it.model.assumptions.iter().any(|it| it.starts_with(&format!("{name} = ")))
+            }
+            Form::Behaviour(Behaviour::Fsp(program)) => program.constants().contains(&name),
+            Form::Behaviour(Behaviour::Aut(_)) => false,
         }
     }
 }
@@ -181,8 +204,13 @@ impl Loader {
         };
         let lenient = self.shared_options || content.in_batch;
         let settings = content.settings.clone();
-        let specified = Specified::lower(self, &*content.specification, name, &settings, lenient)?;
-        Ok(Subject { name: name.clone(), settings, form: Form::Specified(Box::new(specified)) })
+        let form = match &content.origin {
+            Origin::Specification(it) => {
+                Form::Specified(Box::new(Specified::lower(self, &**it, name, &settings, lenient)?))
+            }
+            Origin::Behaviour(it) => Form::Behaviour(it.clone().with_constants(self, lenient)?),
+        };
+        Ok(Subject { name: name.clone(), settings, form })
     }
 
     fn configuration(&self, folder: &Path) -> Result<Settings, Diagnostic> {
@@ -212,14 +240,73 @@ impl Loader {
         let inputs = Inputs { sources: &self.sources, wanted, siblings: &siblings };
         let place =
             Place { folder, wanted: &inputs.wanted, configuration: &configuration, selection };
-        let units = folder.notation.read(&inputs).into_iter();
-        let mut units = units.map(|unit| self.unit_entries(unit, &place)).collect_vec();
+        let mut units = match folder.notation {
+            Notation::Fsp | Notation::Aut => {
+                inputs.wanted.iter().map(|&file| self.behaviour_entries(file, &place)).collect_vec()
+            }
+            notation => notation
+                .read(&inputs)
+                .into_iter()
+                .map(|unit| self.unit_entries(unit, &place))
+                .collect(),
+        };
         // A named target singles out the specifications that have it.
         if units.iter().any(|unit| unit.has_named_target) {
             units.retain(|unit| unit.has_named_target);
         }
         entries.extend(units.into_iter().flat_map(|unit| unit.entries));
         entries
+    }
+
+    /// Each FSP or Aldebaran file stands alone.
+    fn behaviour_entries(&self, file: FileId, place: &Place) -> UnitEntries {
+        let (path, folder) = (&self.sources.file(file).path, place.folder);
+        let entry =
+            |diagnostics| Entry::new(path, &folder.root, Some(folder.notation), diagnostics);
+        let whole = |diagnostics| UnitEntries {
+            entries: vec![entry(diagnostics)],
+            has_named_target: false,
+        };
+        let behaviour = match Behaviour::read(self, folder.notation, file) {
+            Ok(behaviour) => behaviour,
+            Err(error) => return whole(error.into()),
+        };
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let (all, default) = match &behaviour {
+            Behaviour::Fsp(program) if place.selection == Selection::Whole => {
+                return whole(program.validate(&Limits::default()));
+            }
+            Behaviour::Fsp(program) => (program.targets().collect(), program.default_target()),
+            Behaviour::Aut(_) => (vec![&*stem], Some(&*stem)),
+        };
+        // The top table is for the specifications beside it, unless its target is here too.
+        let settings = place.configuration.of(&self.sources, &[file], None);
+        let configured = settings.target.as_deref().filter(|name| all.contains(name));
+        let named = self.options.target.as_deref().or(configured);
+        let has_named_target = named.is_some_and(|name| all.contains(&name));
+        let chosen = match named {
+            _ if self.options.all_targets => all.clone(),
+            Some(name) if has_named_target => vec![name],
+            Some(name) if !self.shared_options => return whole(no_target(name, &all).into()),
+            _ => default.into_iter().collect(),
+        };
+        if chosen.is_empty() {
+            return whole(Vec::new());
+        }
+        let entries = chosen.into_iter().map(|name| Entry {
+            target: Some(name.to_owned()),
+            shares_file: self.options.all_targets && all.len() > 1,
+            content: Some(Content {
+                origin: Origin::Behaviour(behaviour.clone()),
+                settings: settings.clone(),
+                in_batch: false,
+            }),
+            ..entry(Vec::new())
+        });
+        UnitEntries {
+            entries: entries.collect(),
+            has_named_target: has_named_target && configured != named,
+        }
     }
 
     fn unit_entries(&self, unit: Unit, place: &Place) -> UnitEntries {
@@ -241,7 +328,9 @@ impl Loader {
         let has_named_target = !chosen.is_empty();
         match named {
             _ if has_named_target => {}
-            Some(name) if !self.shared_options => whole.diagnostics.push(no_target(name, &targets)),
+            Some(name) if !self.shared_options => whole
+                .diagnostics
+                .push(no_target(name, &targets.iter().map(|it| it.name.as_str()).collect_vec())),
             _ => chosen = self.default_targets(&targets, place, settings.actions.is_some()),
         }
         let mut entries = (chosen.into_iter())
@@ -251,7 +340,7 @@ impl Loader {
                     .filter(|other| other.standing != Standing::Definitions)
                     .any(|other| other.file == target.file && other.name != target.name),
                 content: Some(Content {
-                    specification: specification.clone(),
+                    origin: Origin::Specification(specification.clone()),
                     settings: place.configuration.of(
                         &self.sources,
                         &unit.files,
@@ -311,8 +400,8 @@ fn no_machine(input: &Path) -> Diagnostic {
     )
 }
 
-fn no_target(name: &str, targets: &[Target]) -> Diagnostic {
-    let names = || targets.iter().map(|target| target.name.as_str());
+fn no_target(name: &str, targets: &[&str]) -> Diagnostic {
+    let names = || targets.iter().copied();
     Diagnostic::error(Code::Target, format!("there is no module, machine or process `{name}`"))
         .help(format!("choose one of: {}", names().join(", ")))
         .suggest(name, names())

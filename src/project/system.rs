@@ -1,16 +1,31 @@
 //! From a loaded machine to the transition system that a search explores.
 
-use super::{Form, Subject};
+use super::behaviour::compile;
+use super::{Behaviour, Form, Subject};
 use crate::diagnostic::Diagnostics;
 use crate::eval::System;
-use crate::lts::{Limits, TransitionSystem};
+use crate::lts::{Explicit, Graph, Limits, TransitionSystem};
+use crate::model::Expr;
 
 impl Subject {
-    pub fn system(&self, limits: &Limits) -> Result<Box<dyn TransitionSystem + '_>, Diagnostics> {
-        match &self.form {
+    pub fn system(&self, limits: &Limits) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
+        self.system_with(Vec::new(), limits)
+    }
+
+    /// A system that can also tell which of some state predicates hold.
+    pub fn system_with(
+        &self,
+        predicates: Vec<Expr>,
+        limits: &Limits,
+    ) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
+        Ok(match &self.form {
             Form::Specified(specified) => {
-                Ok(Box::new(System::new(specified.instance(limits.deadline)?, Vec::new())?))
+                Box::new(System::new(specified.instance(limits.deadline)?, predicates)?)
             }
-        }
+            Form::Behaviour(Behaviour::Fsp(program)) => {
+                Box::new(compile(program, &[&self.name], limits)?.system)
+            }
+            Form::Behaviour(Behaviour::Aut(graph)) => Box::new(Explicit::new(Graph::clone(graph))),
+        })
     }
 }

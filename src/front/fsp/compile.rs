@@ -67,7 +67,7 @@ impl<'a> Compiler<'a> {
                     globals.constants.insert(name.text, value);
                 }
                 Body::Range(low, high) => {
-                    drop(globals.ranges.insert(name.text, globals.bounds(low, high, &scope)?))
+                    globals.ranges.insert(name.text, globals.bounds(low, high, &scope)?);
                 }
                 Body::Set(labels) => {
                     drop(globals.sets.insert(name.text, globals.labels(labels, &scope)?))

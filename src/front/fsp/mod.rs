@@ -239,7 +239,9 @@ impl Program {
                     false => Composition::new(&network, conventions),
                 };
                 if (network.hiding.take().is_some() || minimal) && !property && !deterministic {
-                    system.underlying = Some(Box::new(Composition::new(&network, conventions)));
+                    let mut underlying = Composition::new(&network, conventions);
+                    underlying.is_abstract = self.header.is_abstract;
+                    system.underlying = Some(Box::new(underlying));
                 }
                 system
             } else {

@@ -1,0 +1,84 @@
+//! Inputs that describe behaviour directly: FSP and Aldebaran files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Loader, Notation};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
+use crate::front::aut;
+use crate::front::fsp::{Compiled, Failure, Import, Program};
+use crate::lts::{Graph, Limits};
+use crate::source::FileId;
+
+#[derive(Clone)]
+pub enum Behaviour {
+    Fsp(Box<Program>),
+    Aut(Arc<Graph>),
+}
+
+impl Behaviour {
+    pub(super) fn read(
+        loader: &Loader,
+        notation: Notation,
+        file: FileId,
+    ) -> Result<Self, Diagnostic> {
+        Ok(match notation {
+            Notation::Aut => Behaviour::Aut(Arc::new(aut::read(&loader.sources, file)?)),
+            _ => Behaviour::Fsp(Box::new(loader.program(file)?)),
+        })
+    }
+
+    /// Applies `--set`. Unless `lenient`, each name must be a constant.
+    pub(super) fn with_constants(
+        mut self,
+        loader: &Loader,
+        lenient: bool,
+    ) -> Result<Self, Diagnostic> {
+        for (name, value) in &loader.options.constants {
+            let error = |message: String| Diagnostic::error(Code::Configuration, message);
+            match &mut self {
+                Behaviour::Fsp(program) if program.constants().any(|known| known == name) => {
+                    let wrong =
+                        |_| error(format!("`--set {name}` needs a whole number, not `{value}`"));
+                    program.set(name, value.trim().parse().map_err(wrong)?);
+                }
+                _ if lenient => {}
+                _ => {
+                    return Err(error(format!("there is no constant `{name}`"))
+                        .help("`--set` replaces a `const` of FSP"));
+                }
+            }
+        }
+        Ok(self)
+    }
+}
+
+impl Loader {
+    /// An FSP text, with the files that it imports.
+    pub fn program(&self, file: FileId) -> Result<Program, Diagnostic> {
+        let mut program = Program::parse(&self.sources, file)?;
+        let own = &self.sources.file(file).path;
+        for Import { name, path, span } in program.imports() {
+            let path = own.parent().unwrap_or(Path::new("")).join(path);
+            let imported = self.read_file(&path).map_err(|error| error.at(span))?;
+            program.import(&name, aut::read(&self.sources, imported)?, Vec::new());
+        }
+        Ok(program)
+    }
+}
+
+pub(super) fn compile(
+    program: &Program,
+    targets: &[&str],
+    limits: &Limits,
+) -> Result<Compiled, Diagnostics> {
+    program.compile(targets, limits).map_err(|failure| match failure {
+        Failure::Invalid(error) => error.into(),
+        Failure::Stopped(limit) => Diagnostic::error(
+            Code::Undecided,
+            format!("building the parts of {} stopped at {limit}", targets.join(" || ")),
+        )
+        .help(format!("raise `{}`, or check a smaller instance", limit.option()))
+        .into(),
+    })
+}

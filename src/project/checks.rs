@@ -1,0 +1,167 @@
+//! A machine with the properties to check it for, from its own text, its configuration and flags.
+
+use itertools::Itertools;
+
+use super::behaviour::compile;
+use super::{Behaviour, Form, Loader, Subject};
+use crate::check::{Doubt, doubts};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
+use crate::front::fsp::{Compiled, Program};
+use crate::front::{Expected, ltl};
+use crate::lts::{Fairness, Goal, Label, LabelId, Limits, Property, TransitionSystem, explore};
+use crate::model::Expr;
+use crate::source::{Fragment, Span};
+
+pub struct Checkable {
+    pub system: Box<dyn TransitionSystem>,
+    pub properties: Vec<Property>,
+    /// What applies unless the user says otherwise.
+    pub fairness: Fairness,
+    pub warnings: Diagnostics,
+    /// What was already in doubt when the system was built.
+    pub doubts: Vec<Doubt>,
+}
+
+/// The `[properties]` table, and then the formulas from the command line.
+#[derive(Default)]
+pub struct Stated {
+    pub properties: Vec<Property>,
+    /// What each `Atom::Predicate` stands for.
+    pub predicates: Vec<Expr>,
+    labels: Vec<(Label, Span)>,
+}
+
+impl From<Compiled> for Checkable {
+    fn from(Compiled { system, properties, fairness, warnings }: Compiled) -> Self {
+        Self { system: Box::new(system), properties, fairness, warnings, doubts: Vec::new() }
+    }
+}
+
+impl Subject {
+    pub fn stated(&mut self, loader: &Loader, formulas: &[String]) -> Result<Stated, Diagnostics> {
+        let (sources, settings) = (&loader.sources, &self.settings);
+        let configured =
+            settings.properties.iter().filter(|_| matches!(self.form, Form::Specified(_)));
+        let configured =
+            configured.map(|(name, text)| (name.clone(), settings.source(sources, name, text)));
+        let flagged =
+            formulas.iter().map(|text| (text.trim().to_owned(), sources.add("--ltl", text)));
+        let mut stated = Stated::default();
+        for (name, file) in configured.chain(flagged).collect_vec() {
+            let parsed = ltl::parse(sources, file, stated.predicates.len())?;
+            let source = sources.file(file);
+            for span in parsed.predicates {
+                let fragment = Fragment {
+                    part: format!("property {name}"),
+                    line: sources.location(span).line,
+                };
+                let text = sources.add_fragment(&source.path, fragment, &source.text[span.range()]);
+                let specified = self.specified().map_err(|error| error.at(span))?;
+                stated.predicates.push(specified.expression(text, Expected::Predicate)?);
+            }
+            stated.labels.extend(parsed.labels);
+            let span = source.fragment.as_ref().map(|_| sources.whole(file));
+            stated.properties.push(Property { name, span, claim: parsed.claim });
+        }
+        Ok(stated)
+    }
+
+    pub fn checkable(
+        &mut self,
+        loader: &Loader,
+        formulas: &[String],
+        limits: &Limits,
+    ) -> Result<Checkable, Diagnostics> {
+        let Stated { properties, predicates, labels } = self.stated(loader, formulas)?;
+        let mut checkable = match &self.form {
+            Form::Behaviour(Behaviour::Fsp(program)) => {
+                compile(program, &[&self.name], limits)?.into()
+            }
+            _ => Checkable {
+                system: self.system_with(predicates, limits)?,
+                properties: Vec::new(),
+                fairness: Fairness::None,
+                warnings: Vec::new(),
+                doubts: Vec::new(),
+            },
+        };
+        check_labels(&*checkable.system, &labels)?;
+        checkable.properties.extend(properties);
+        Ok(checkable)
+    }
+
+    /// Puts a machine in scope in the user's FSP, under its name as written, capitalised or in
+    /// capitals. Without a target, and with no composite, it runs beside the `property` processes.
+    pub fn composed(
+        &self,
+        system: &dyn TransitionSystem,
+        mut program: Program,
+        target: Option<&str>,
+        limits: &Limits,
+    ) -> Result<Checkable, Diagnostics> {
+        let found = explore(system, Goal { graph: true, ..Goal::default() }, limits);
+        let mut doubts = doubts(system, &found);
+        doubts.extend(system.guessed_start().map(Doubt::GuessedStart));
+        let graph = found.graph.unwrap_or_default();
+        system.assumptions().into_iter().for_each(|assumption| program.assume(assumption));
+        let plain = self.name.replace(|character: char| !character.is_alphanumeric(), "_");
+        let capitalised =
+            plain.chars().take(1).flat_map(char::to_uppercase).chain(plain.chars().skip(1));
+        let names = [capitalised.collect(), plain.to_uppercase()];
+        let own = names
+            .iter()
+            .find(|name| !program.targets().contains(&name.as_str()))
+            .ok_or_else(|| {
+                Diagnostic::error(
+                    Code::Duplicate,
+                    format!("the FSP defines `{}`, which is the machine's name", names[0]),
+                )
+                .help("rename that process")
+            })?;
+        let targets = match target.or(program.last_composite()) {
+            Some(target) => vec![target.to_owned()],
+            None => {
+                [own.as_str()].into_iter().chain(program.monitors()).map(str::to_owned).collect()
+            }
+        };
+        let mut build = |more: Vec<Label>| {
+            names.iter().for_each(|name| program.import(name, graph.clone(), more.clone()));
+            compile(&program, &targets.iter().map(String::as_str).collect_vec(), limits)
+        };
+        // The machine owns its actions, even those that it never takes: nothing may run them freely.
+        let mut compiled = build(Vec::new())?;
+        let (actions, taken) = (system.actions(), graph.actions().sorted().collect_vec());
+        let refused = alphabet(&compiled.system).into_iter().filter(|label| {
+            taken.binary_search(label).is_err()
+                && actions.iter().any(|action| label.starts_with(&action.label))
+        });
+        let refused = refused.collect_vec();
+        if !refused.is_empty() {
+            compiled = build(refused)?;
+        }
+        Ok(Checkable { doubts, ..compiled.into() })
+    }
+}
+
+fn alphabet(system: &dyn TransitionSystem) -> Vec<Label> {
+    let labels = system.underlying().unwrap_or(system).labels();
+    (0..labels.count() as u32).map(|id| labels.get(LabelId(id))).collect()
+}
+
+/// A misspelt label would make a formula hold, or fail, for no good reason.
+fn check_labels(system: &dyn TransitionSystem, labels: &[(Label, Span)]) -> Result<(), Diagnostic> {
+    let actions = system.actions().into_iter().map(|action| action.label).collect_vec();
+    let known = if actions.is_empty() { alphabet(system) } else { actions.clone() };
+    let is_known = |label: &Label| {
+        known.iter().any(|it| it.starts_with(label))
+            || actions.iter().any(|it| label.starts_with(it))
+    };
+    let Some((label, span)) = labels.iter().find(|(label, _)| !is_known(label)) else {
+        return Ok(());
+    };
+    let names = known.iter().map(ToString::to_string).collect_vec();
+    Err(Diagnostic::error(Code::UnknownName, format!("there is no action `{label}`"))
+        .at(*span)
+        .help("write labels as traces show them, and predicates about the state in braces")
+        .suggest(&label.to_string(), names.iter().map(String::as_str)))
+}
