@@ -19,6 +19,8 @@ pub mod front;
 
 pub mod eval;
 
+pub mod ground;
+
 pub mod check;
 
 pub mod back;

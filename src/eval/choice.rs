@@ -10,6 +10,7 @@ use super::solver::{Flow, Mode, Problem};
 use super::stop::{Evaluated, Stop};
 use crate::lts::FaultKind;
 use crate::model::{Binder, Expr, Otherwise, Value, VarId};
+use crate::source::Span;
 
 /// The most alternatives that one choice may have.
 pub const MAX_BRANCHING: usize = 1_000_000;
@@ -137,12 +138,18 @@ impl Evaluator<'_> {
             return Err(blocked);
         }
         if is_loose || problem.sampled.is_some() || searched.is_err() {
-            self.assume(expr.span(), |this| {
-                let line = this.line(expr.span());
-                format!("the loose choice in a function or value ({line}) takes the first value that fits")
-            });
+            self.assume_first_choice(expr.span());
         }
         Ok(solution)
+    }
+
+    pub fn assume_first_choice(&mut self, span: Span) {
+        self.assume(span, |this| {
+            format!(
+                "a loose choice in a function or value ({}) takes the first value that fits",
+                this.line(span)
+            )
+        });
     }
 
     fn no_solution(&mut self, mut problem: Problem, otherwise: Otherwise, expr: &Expr) -> Stop {

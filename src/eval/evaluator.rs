@@ -197,6 +197,11 @@ impl<'m> Evaluator<'m> {
         self.work_left = work;
     }
 
+    /// The calls, loop rounds and candidates that the last [`Evaluator::value_of`] took.
+    pub fn work_done(&self) -> usize {
+        (MAX_WORK - self.work_left.min(MAX_WORK)) as usize
+    }
+
     pub(super) fn has_work_left(&self) -> bool {
         self.work_left > 0
     }

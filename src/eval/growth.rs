@@ -2,8 +2,7 @@
 
 use dashu::base::BitTest;
 
-use super::evaluator::{Evaluator, Slot};
-use crate::model::{Dialect, Machine, Model, Value, VarId};
+use crate::model::{Dialect, Model, Value, VarId};
 
 /// The number of parts in a value. A big number counts one for each byte.
 pub fn size(value: &Value) -> usize {
@@ -65,22 +64,4 @@ fn constraint(dialect: Dialect, name: &str, before: &Value, after: &Value) -> Op
         }
         _ => return None,
     })
-}
-
-impl Evaluator<'_> {
-    /// The variables that neither their types nor the invariants confine to finitely many values.
-    pub(super) fn unbounded_variables(&mut self, machine: &Machine) -> Vec<VarId> {
-        let invariants = machine.invariants.iter().filter(|invariant| !invariant.is_theorem);
-        let conjuncts: Vec<_> =
-            invariants.flat_map(|invariant| invariant.expr.conjuncts()).cloned().collect();
-        self.scoped(|this| {
-            machine.variables.iter().for_each(|variable| this.bind(*variable, Slot::Unknown));
-            machine
-                .variables
-                .iter()
-                .copied()
-                .filter(|variable| !this.is_confined(*variable, &conjuncts))
-                .collect()
-        })
-    }
 }

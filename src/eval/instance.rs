@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::constants::{self, Constants};
 use super::evaluator::{Evaluator, MAX_WORK};
 use super::label::Labeller;
-use super::solver::Window;
+use super::solver::{Domain, Window};
 use super::step::{Firing, Writes, guard_of};
 use super::stop::{Evaluated, Stop};
 use super::universe::Universe;
@@ -177,15 +177,28 @@ impl Instance {
         (values.unwrap_or_default().into_iter().sorted().collect(), is_complete)
     }
 
+    /// What its type, the invariants and the constraint allow a state variable to be, or the axioms
+    /// a constant, under any valuation.
+    pub fn declared_domain(&self, variable: VarId) -> Domain {
+        let chosen = self.chosen_constants(0).map(|(constant, _)| constant).collect_vec();
+        self.evaluator().declared_domain(variable, &chosen)
+    }
+
+    /// The values that a parameter takes where no guard narrows it.
+    pub fn parameter_values(&self, parameter: VarId) -> Vec<Value> {
+        let parameter = &self.model().variables[parameter];
+        match &parameter.domain {
+            Some(domain) => self.evaluator().value_of(domain).unwrap_or_default().parts().to_vec(),
+            None => self.default_values(&parameter.ty).0,
+        }
+    }
+
     /// The labels that the actions' declarations allow, sorted, as far as they are few. Only the
     /// default values stand for a type that cannot be listed.
     pub fn alphabet(&self) -> Vec<Label> {
         const MOST_FOR_ONE_ACTION: f64 = 256.0;
         let model = self.model();
-        let values = |id: &VarId| match &model.variables[*id].domain {
-            Some(domain) => self.evaluator().value_of(domain).unwrap_or_default().parts().to_vec(),
-            None => self.default_values(&model.variables[*id].ty).0,
-        };
+        let values = |id: &VarId| self.parameter_values(*id);
         let actions = model.machine.iter().flat_map(|machine| machine.actions.iter().enumerate());
         let labels = actions.flat_map(|(index, action)| {
             let lists = action.parameters.iter().chain(&action.results).map(values).collect_vec();

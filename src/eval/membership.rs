@@ -319,7 +319,7 @@ impl Evaluator<'_> {
 }
 
 /// Whether the set could be much larger than the sets that it is made from.
-pub(super) fn is_tested_by_form(set: &Expr) -> bool {
+pub fn is_tested_by_form(set: &Expr) -> bool {
     match set.kind() {
         ExprKind::Values(_)
         | ExprKind::SetOf(..)

@@ -32,6 +32,8 @@ pub use constants::DEFAULT_VALUATIONS;
 pub use evaluator::Evaluator;
 pub use instance::{Instance, Start};
 pub use label::Labeller;
+pub use membership::is_tested_by_form;
+pub use solver::{Candidates, Domain};
 pub use step::{Arguments, Firing, Step, Writes, guard_of};
 pub use stop::{Evaluated, Failure, Stop};
 pub use system::System;

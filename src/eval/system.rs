@@ -132,7 +132,12 @@ impl System {
     }
 
     fn unbounded(&self) -> &[VarId] {
-        self.unbounded.get_or_init(|| self.instance.evaluator().unbounded_variables(&self.machine))
+        self.unbounded.get_or_init(|| {
+            let variables = self.machine.variables.iter().copied();
+            variables
+                .filter(|variable| self.instance.declared_domain(*variable).size().is_infinite())
+                .collect()
+        })
     }
 
     /// Each outcome of initialisation, as a state or as what is wrong with it.

@@ -360,7 +360,8 @@ impl<'m> Evaluator<'m> {
         self.try_values(problem, at, variable, value.as_slice(), false, found)
     }
 
-    fn assume_defaults(&mut self, id: VarId, integers: Option<(i64, i64)>) {
+    /// Records that only the default values of a variable are tried.
+    pub fn assume_defaults(&mut self, id: VarId, integers: Option<(i64, i64)>) {
         const MOST_NAMED: usize = 8;
         let variable = &self.model.variables[id];
         self.assume(variable.span, |this| {

@@ -103,7 +103,7 @@ impl Evaluator<'_> {
     }
 
     /// Narrows a domain, and the fields of its records, by one condition.
-    fn narrow_by(&mut self, condition: &Expr, target: Target, base: Domain) -> Domain {
+    pub(super) fn narrow_by(&mut self, condition: &Expr, target: Target, base: Domain) -> Domain {
         let narrowed = self.narrow(condition, true, &mut Narrowing::new(target, &base));
         let Domain::Tuples(record, fields) = &base else { return base.meet(narrowed) };
         let field = |(index, field): (usize, &Domain)| {
@@ -112,20 +112,6 @@ impl Evaluator<'_> {
             field.clone().meet(self.narrow(condition, true, &mut narrowing))
         };
         Domain::Tuples(*record, fields.iter().enumerate().map(field).collect()).meet(narrowed)
-    }
-
-    /// Whether its type and some conjuncts leave an unknown only finitely many values.
-    pub(in crate::eval) fn is_confined(&mut self, variable: VarId, conjuncts: &[Expr]) -> bool {
-        let mut domain =
-            Domain::clone(&self.type_domain(&self.model.variables[variable].ty, false));
-        let mut how = Narrowing::new(Target::whole(variable), &domain);
-        how.context = conjuncts;
-        for conjunct in conjuncts.iter().filter(|conjunct| conjunct.mentions(variable)) {
-            if domain.size().is_infinite() {
-                domain = domain.meet(self.purely(|this| this.narrow(conjunct, true, &mut how)));
-            }
-        }
-        domain.size().is_finite()
     }
 
     /// A domain with at least the elements of a set.

@@ -4,6 +4,7 @@
 //! their types and the remaining conjuncts, tries each candidate for the most constrained one, and
 //! reads on. Narrowing only proposes: every solution has passed every conjunct.
 
+mod ahead;
 mod branch;
 mod denotation;
 mod domain;
@@ -15,7 +16,8 @@ mod narrow;
 mod partial;
 mod totality;
 
-pub(super) use domain::Domain;
+pub use ahead::Candidates;
+pub use domain::Domain;
 pub(super) use listing::Window;
 pub(super) use partial::Partial;
 

@@ -5,7 +5,7 @@ use crate::model::{BinaryOp, Expr, ExprKind, UnaryOp, Value};
 
 impl Evaluator<'_> {
     /// The solver may pass over a total conjunct, since doing so hides no fault.
-    pub(super) fn is_total(&mut self, expr: &Expr) -> bool {
+    pub fn is_total(&mut self, expr: &Expr) -> bool {
         if let Some(known) = self.totality.get(expr) {
             return *known;
         }

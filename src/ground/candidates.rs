@@ -1,0 +1,630 @@
+//! Finds the values that a bound variable can take in any state, as the solver does in one.
+
+use itertools::Itertools;
+
+use super::Input;
+use super::execute::{Executor, Lowered, inexpressible};
+use super::operator::MOST_CASES;
+use super::symbolic::{Class, Guarded, Symbolic};
+use super::term::{Kind, Op, Term};
+use crate::eval::{Candidates, is_tested_by_form};
+use crate::model::{BinaryOp, Expr, ExprKind, Role, Type, UnaryOp, Value, VarId};
+
+/// A type with at most this many values is simply enumerated.
+const TINY: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A quantifier or a comprehension.
+    Truth,
+    /// A choice in a function.
+    Description,
+    /// A choice in an operation that must have a solution.
+    Outcome,
+    /// A choice that is also a guard.
+    Selection,
+    Parameter,
+}
+
+impl Purpose {
+    pub fn is_forgiving(self) -> bool {
+        matches!(self, Purpose::Description | Purpose::Outcome)
+    }
+
+    fn is_choice(self) -> bool {
+        matches!(self, Purpose::Outcome | Purpose::Selection | Purpose::Parameter)
+    }
+}
+
+pub struct Proposal {
+    pub variables: Vec<VarId>,
+    /// A value for each variable, and the condition under which they are candidates.
+    pub rows: Vec<(Term, Vec<Option<Symbolic>>)>,
+    /// Whether the first conjunct proposed them.
+    pub is_own: bool,
+    /// Whether they are exactly the solutions of the first conjunct.
+    pub is_exact: bool,
+}
+
+/// The ends that comparisons put on an integer.
+#[derive(Default)]
+struct Ends {
+    lows: Vec<Term>,
+    highs: Vec<Term>,
+}
+
+impl Executor<'_> {
+    /// Candidates for some of the open variables, given the conjuncts that are still to be read.
+    pub fn propose(
+        &mut self,
+        open: &[VarId],
+        conjuncts: &[Expr],
+        purpose: Purpose,
+    ) -> Lowered<Proposal> {
+        if let Some(first) = conjuncts.first().filter(|_| purpose != Purpose::Parameter)
+            && let Some(proposal) = self.purely(|this| this.generate(open, first, purpose))?
+        {
+            return Ok(proposal);
+        }
+        let is_needed =
+            |variable: &VarId| conjuncts.first().is_some_and(|first| first.mentions(*variable));
+        let ordered =
+            open.iter().copied().sorted_by_key(|variable| !is_needed(variable)).collect_vec();
+        for may_sample in
+            [false, true].into_iter().filter(|may_sample| !may_sample || purpose.is_choice())
+        {
+            for &variable in &ordered {
+                let found = self.purely(|this| match may_sample {
+                    true => this.sample(variable, open, conjuncts, purpose),
+                    false => this.enumerate(variable, open, conjuncts, purpose),
+                });
+                if let Some(candidates) = found? {
+                    return self.proposal(variable, candidates, purpose, conjuncts.first());
+                }
+            }
+        }
+        let variable = &self.model.variables[ordered[0]];
+        let error = inexpressible(
+            format!("no small set holds the values of `{}`", variable.name),
+            variable.span,
+        );
+        Err(Box::new(error.help("bound it in the specification, or under [domains]")))
+    }
+
+    /// The common cases: `pattern ∈ set` and `variable = value`.
+    fn generate(
+        &mut self,
+        open: &[VarId],
+        conjunct: &Expr,
+        purpose: Purpose,
+    ) -> Lowered<Option<Proposal>> {
+        let ExprKind::Binary(op @ (BinaryOp::In | BinaryOp::Equal), pattern, source) =
+            conjunct.kind()
+        else {
+            return Ok(None);
+        };
+        let mut variables = Vec::new();
+        if mentions_any(source, open) || !is_pattern(pattern, open, &mut variables) {
+            return Ok(None);
+        }
+        let mut elements = match op {
+            BinaryOp::Equal => vec![(Term::TRUE, self.eval(source)?)],
+            _ if is_tested_by_form(source)
+                && !matches!(source.kind(), ExprKind::Binary(BinaryOp::Interval, ..)) =>
+            {
+                return Ok(None);
+            }
+            _ => match self.listable(source)? {
+                Some(entries) => entries,
+                None => return Ok(None),
+            },
+        };
+        // The first solution has to be the one that the evaluator finds first.
+        if purpose == Purpose::Description && *op == BinaryOp::In {
+            elements = self.distinct(&elements, source)?;
+        }
+        if purpose == Purpose::Selection
+            && self.options.unroll_up_to.is_some_and(|most| elements.len() > most)
+            && variables.len() == 1
+        {
+            return Ok(None);
+        }
+        let mut rows = Vec::new();
+        for (guard, element) in elements {
+            let (mut values, mut guards) = (vec![None; variables.len()], vec![guard]);
+            self.under(guard, |this| {
+                this.unify(pattern, &element, &variables, &mut values, &mut guards)
+            })?;
+            rows.push((self.terms.and(guards), values));
+        }
+        rows.retain(|(_, values)| {
+            values.iter().all(|value| value.as_ref().is_some_and(|value| *value != Symbolic::Never))
+        });
+        Ok(Some(Proposal { variables, rows, is_own: true, is_exact: true }))
+    }
+
+    /// The entries of a set, unless it is infinite or a very wide range.
+    fn listable(&mut self, set: &Expr) -> Lowered<Option<Vec<Guarded>>> {
+        if let ExprKind::Binary(BinaryOp::Interval, low, high) = set.kind() {
+            let (ends, _) = self.tentatively(|this| Ok([this.eval(low)?, this.eval(high)?]))?;
+            let [low, high] = ends.map(|end| match end {
+                Symbolic::Const(Value::Int(end)) => (end, end),
+                Symbolic::Scalar(term) => self.facts.range(&self.terms, term),
+                _ => (0, 0),
+            });
+            if high.1.saturating_sub(low.0) >= MOST_CASES as i64 {
+                return Ok(None);
+            }
+        }
+        match self.eval(set)? {
+            Symbolic::Const(Value::Closure(_)) => Ok(None),
+            value => Ok(Some(self.open(&value, set)?.entries.clone())),
+        }
+    }
+
+    fn unify(
+        &mut self,
+        pattern: &Expr,
+        value: &Symbolic,
+        variables: &[VarId],
+        values: &mut [Option<Symbolic>],
+        guards: &mut Vec<Term>,
+    ) -> Lowered<()> {
+        match (
+            pattern.kind(),
+            variables.iter().position(|variable| pattern.as_variable() == Some(*variable)),
+        ) {
+            (_, Some(index)) if let Some(earlier) = &values[index] => {
+                guards.push(self.terms.same(earlier, value))
+            }
+            (_, Some(index)) => {
+                guards.push(self.has_type(
+                    value,
+                    &self.model.variables[variables[index]].ty,
+                    pattern,
+                )?);
+                values[index] = Some(value.clone());
+            }
+            (ExprKind::Tuple(parts), _) => {
+                let tuple = value
+                    .alternatives()
+                    .into_iter()
+                    .find(|(_, it)| self.terms.class(it) == Some(Class::Tuple(None, parts.len())));
+                let (guard, tuple) = tuple.unwrap_or((Term::FALSE, Symbolic::Never));
+                guards.push(guard);
+                for (index, part) in parts.iter().enumerate() {
+                    self.unify(part, &tuple.part(index), variables, values, guards)?;
+                }
+            }
+            _ => {
+                let known = self.eval(pattern)?;
+                guards.push(self.terms.same(&known, value));
+            }
+        }
+        Ok(())
+    }
+
+    /// What the solver can say about a variable with only the constants known.
+    fn static_candidates(
+        &mut self,
+        variable: VarId,
+        conjuncts: &[Expr],
+        purpose: Purpose,
+    ) -> Candidates {
+        let mentioned = conjuncts.iter().flat_map(|conjunct| conjunct.free_variables()).copied();
+        let is_settled = |id: &VarId| {
+            self.value_of(*id).is_none()
+                && matches!(self.model.variables[*id].role, Role::Defined(_) | Role::Constant)
+        };
+        let state = self.model.machine.iter().flat_map(|machine| &machine.variables).copied();
+        let context = mentioned
+            .chain(state)
+            .chain([variable])
+            .chain(self.instance.chosen_constants(0).map(|(id, _)| id));
+        let context = context.filter(|id| !is_settled(id)).unique();
+        let context = context
+            .map(|id| (id, self.value_of(id).and_then(Symbolic::as_const).cloned()))
+            .collect_vec();
+        self.evaluator.candidates_ahead(
+            variable,
+            conjuncts,
+            &context,
+            purpose == Purpose::Parameter,
+            MOST_CASES,
+        )
+    }
+
+    /// All the values that can be solutions, or can make an earlier conjunct undefined.
+    fn enumerate(
+        &mut self,
+        variable: VarId,
+        open: &[VarId],
+        conjuncts: &[Expr],
+        purpose: Purpose,
+    ) -> Lowered<Option<Vec<Guarded>>> {
+        let span = self.model.variables[variable].span;
+        let is_safe = |conjunct: &&Expr| {
+            purpose.is_forgiving()
+                || self.evaluator.is_total(conjunct)
+                || !mentions_any(conjunct, open)
+        };
+        let safe = conjuncts.iter().take_while(is_safe).count();
+        let mut probes = Vec::new();
+        for usable in
+            [&conjuncts[..safe], conjuncts].into_iter().dedup_by(|a, b| a.len() == b.len())
+        {
+            self.spend(20, span)?;
+            let fixed = self.static_candidates(variable, usable, purpose);
+            let is_tiny =
+                fixed.is_complete && fixed.values.len() <= TINY && !purpose.is_forgiving();
+            let mut best = fixed.is_complete.then(|| sure(&fixed.values));
+            if !is_tiny && let Some(mut proposed) = self.suggest_any(variable, open, usable)? {
+                if purpose == Purpose::Parameter {
+                    // Its label needs the value itself.
+                    let at = Expr::variable(variable, span);
+                    let Ok(listed) = self.distinct(&proposed, &at) else { return Ok(best) };
+                    proposed = listed
+                        .into_iter()
+                        .filter(|(_, value)| {
+                            value.as_const().is_some_and(|value| fixed.allowed.contains(value))
+                        })
+                        .collect();
+                }
+                best = best.into_iter().chain([proposed]).min_by_key(Vec::len);
+            }
+            if let Some(mut candidates) = best {
+                // The conjuncts decide which candidates are solutions in a state.
+                if purpose == Purpose::Parameter {
+                    let values = candidates
+                        .iter()
+                        .filter_map(|(_, value)| value.as_const())
+                        .chain(&probes)
+                        .cloned();
+                    candidates = sure(&values.sorted().dedup().collect_vec());
+                }
+                return Ok(Some(candidates));
+            }
+            probes = fixed.values;
+        }
+        Ok(None)
+    }
+
+    /// The shortest list that one conjunct, or the comparisons together, put the variable in.
+    fn suggest_any(
+        &mut self,
+        variable: VarId,
+        open: &[VarId],
+        conjuncts: &[Expr],
+    ) -> Lowered<Option<Vec<Guarded>>> {
+        let mut best: Option<Vec<Guarded>> = None;
+        for conjunct in conjuncts.iter().filter(|conjunct| conjunct.mentions(variable)) {
+            if best.as_ref().is_none_or(|best| best.len() > 1) {
+                let (suggested, _) =
+                    self.tentatively(|this| this.suggest(variable, open, conjunct))?;
+                best = best.into_iter().chain(suggested).min_by_key(Vec::len);
+            }
+        }
+        if best.is_some() {
+            return Ok(best);
+        }
+        let Some(ends) = self.ends(variable, open, conjuncts)? else { return Ok(None) };
+        let low = ends.lows.iter().map(|low| self.facts.range(&self.terms, *low).0).max();
+        let high = ends.highs.iter().map(|high| self.facts.range(&self.terms, *high).1).min();
+        let range = low.zip(high).filter(|(low, high)| high - low < MOST_CASES as i64);
+        Ok(range.map(|(low, high)| sure(&(low..=high).map(Value::Int).collect_vec())))
+    }
+
+    fn suggest(
+        &mut self,
+        variable: VarId,
+        open: &[VarId],
+        condition: &Expr,
+    ) -> Lowered<Option<Vec<Guarded>>> {
+        let is_it = |term: &Expr| term.as_variable() == Some(variable);
+        let is_known = |term: &Expr| !mentions_any(term, open);
+        Ok(match condition.kind() {
+            ExprKind::And(operands) => self.suggest_any(variable, open, operands)?,
+            ExprKind::Or(operands) => {
+                self.suggest_each(variable, open, &operands.iter().collect_vec())?
+            }
+            ExprKind::If { condition, then, otherwise } if is_known(condition) => {
+                let (condition, mut all) = (self.test(condition)?, Vec::new());
+                for (guard, branch) in [(condition, then), (self.terms.not(condition), otherwise)] {
+                    let suggested =
+                        self.under(guard, |this| this.suggest(variable, open, branch))?;
+                    let Some(suggested) = suggested.unwrap_or(Some(Vec::new())) else {
+                        return Ok(None);
+                    };
+                    all.extend(
+                        suggested
+                            .into_iter()
+                            .map(|(inner, value)| (self.terms.and([guard, inner]), value)),
+                    );
+                }
+                Some(all)
+            }
+            ExprKind::If { then, otherwise, .. } => {
+                self.suggest_each(variable, open, &[then, otherwise])?
+            }
+            ExprKind::Let { variable: name, value, body } if is_known(value) => {
+                let value = self.eval(value)?;
+                self.with(*name, Some(value), |this| this.suggest(variable, open, body))?
+            }
+            ExprKind::Literal(Value::Bool(false)) => Some(Vec::new()),
+            ExprKind::Binary(BinaryOp::Equal, left, right) => match [(left, right), (right, left)]
+                .into_iter()
+                .find(|(a, b)| is_it(a) && is_known(b))
+            {
+                Some((_, value)) => Some(vec![(Term::TRUE, self.eval(value)?)]),
+                None => None,
+            },
+            ExprKind::Binary(BinaryOp::In, pattern, set) if is_known(set) => {
+                let Some(path) = path_to(pattern, variable) else { return Ok(None) };
+                let project = |(guard, element): Guarded| {
+                    (guard, path.iter().fold(element, |whole, index| whole.part(*index)))
+                };
+                self.listable(set)
+                    .unwrap_or(None)
+                    .map(|entries| entries.into_iter().map(project).collect())
+            }
+            ExprKind::Binary(BinaryOp::Subset | BinaryOp::ProperSubset, inner, outer)
+                if is_it(inner) && is_known(outer) =>
+            {
+                let subsets = Expr::unary(UnaryOp::PowerSet, outer.clone(), outer.span());
+                self.listable(&subsets).unwrap_or(None)
+            }
+            _ => None,
+        }
+        .filter(|suggested| suggested.len() <= MOST_CASES))
+    }
+
+    fn suggest_each(
+        &mut self,
+        variable: VarId,
+        open: &[VarId],
+        conditions: &[&Expr],
+    ) -> Lowered<Option<Vec<Guarded>>> {
+        let mut all = Vec::new();
+        for condition in conditions {
+            // A fault in one alternative must not count as a fact in the next.
+            let (Some(suggested), _) =
+                self.tentatively(|this| this.suggest(variable, open, condition))?
+            else {
+                return Ok(None);
+            };
+            all.extend(suggested);
+        }
+        Ok(Some(all))
+    }
+
+    /// Gives nothing unless the variable is an integer.
+    fn ends(
+        &mut self,
+        variable: VarId,
+        open: &[VarId],
+        conjuncts: &[Expr],
+    ) -> Lowered<Option<Ends>> {
+        let fixed = self.static_candidates(variable, conjuncts, Purpose::Truth).allowed;
+        if !fixed.is_integers() {
+            return Ok(None);
+        }
+        let (mut ends, (low, high)) = (Ends::default(), fixed.hull());
+        ends.lows.extend(low.and_then(super::term::small).map(|low| self.terms.integer(low)));
+        ends.highs.extend(high.and_then(super::term::small).map(|high| self.terms.integer(high)));
+        for (bound, is_upper, gap) in
+            conjuncts.iter().filter_map(|conjunct| comparison(conjunct, variable, open))
+        {
+            let (value, _) = self.tentatively(|this| this.eval(bound))?;
+            if self.terms.class(&value) != Some(Class::Scalar(Kind::Int)) {
+                return Ok(None);
+            }
+            let (bound, gap) = (self.terms.term(&value), self.terms.integer(gap));
+            if is_upper { &mut ends.highs } else { &mut ends.lows }
+                .push(self.terms.add(bound, gap));
+        }
+        Ok(Some(ends))
+    }
+
+    /// The default values, where it is sure that the solver takes the same in every state.
+    fn sample(
+        &mut self,
+        variable: VarId,
+        open: &[VarId],
+        conjuncts: &[Expr],
+        purpose: Purpose,
+    ) -> Lowered<Option<Vec<Guarded>>> {
+        let mut has_moving_end = false;
+        for conjunct in conjuncts
+            .iter()
+            .filter(|conjunct| conjunct.mentions(variable) && !is_exclusion(conjunct))
+        {
+            let alone = |this: &mut Self| this.constant_inputs(conjunct).is_some();
+            if !self.with(variable, Some(Symbolic::Const(Value::Unit)), alone) {
+                has_moving_end = true;
+                if comparison(conjunct, variable, open).is_none() {
+                    return Ok(None);
+                }
+            }
+        }
+        let candidates = match has_moving_end {
+            false => sure(&self.static_candidates(variable, conjuncts, purpose).values),
+            true => match self.ends(variable, open, conjuncts)? {
+                Some(ends) if let Some(window) = self.window(&ends) => window,
+                _ => return Ok(None),
+            },
+        };
+        let mut reached = vec![self.path()];
+        for conjunct in conjuncts.iter().filter(|conjunct| !mentions_any(conjunct, open)) {
+            reached.push(self.tentatively(|this| this.test(conjunct))?.0);
+        }
+        let reached = self.terms.and(reached);
+        self.sampled.push(reached);
+        self.evaluator.assume_defaults(variable, None);
+        Ok(Some(candidates))
+    }
+
+    /// The default integers, where one end comes from the state and there is no other.
+    fn window(&mut self, ends: &Ends) -> Option<Vec<Guarded>> {
+        const RUN: i64 = 4;
+        let (default_low, default_high) = self.instance.integers();
+        let (known, sign, default) = match (ends.lows.is_empty(), ends.highs.is_empty()) {
+            (false, true) => (&ends.lows, 1, default_high),
+            (true, false) => (&ends.highs, -1, default_low),
+            _ => return None,
+        };
+        // Mirrored so that the known end is always the lower one.
+        let mirror = self.terms.integer(sign);
+        let mirrored = known.iter().map(|end| self.terms.multiply(*end, mirror)).collect_vec();
+        let end = mirrored.into_iter().reduce(|a, b| {
+            let is_less = self.terms.less(a, b);
+            self.terms.branch(is_less, b, a)
+        })?;
+        let ((least, most), default) =
+            (self.facts.range(&self.terms, end), default * i64::from(sign));
+        let last = if most > default { most + RUN - 1 } else { default };
+        let candidate = |value: i64| {
+            let (limit, nearest) =
+                (self.terms.integer(default as i32), self.terms.integer((value - RUN) as i32));
+            let beyond = [self.terms.less(limit, end), self.terms.less(nearest, end)];
+            (
+                if value <= default { Term::TRUE } else { self.terms.and(beyond) },
+                Symbolic::Const(Value::Int(value * i64::from(sign))),
+            )
+        };
+        (last - least < MOST_CASES as i64 && super::term::small(last).is_some())
+            .then(|| (least..=last).map(candidate).collect())
+    }
+
+    fn proposal(
+        &mut self,
+        variable: VarId,
+        candidates: Vec<Guarded>,
+        purpose: Purpose,
+        first: Option<&Expr>,
+    ) -> Lowered<Proposal> {
+        let declared = &self.model.variables[variable];
+        let at = Expr::variable(variable, declared.span);
+        let candidates = if purpose == Purpose::Description && candidates.len() > 1 {
+            self.distinct(&candidates, &at)?
+        } else {
+            candidates
+        };
+        let mut typed = Vec::new();
+        for (guard, value) in candidates.into_iter().filter(|(_, value)| *value != Symbolic::Never)
+        {
+            let (fits, is_defined) =
+                self.tentatively(|this| this.has_type(&value, &declared.ty, &at))?;
+            typed.push((self.terms.and([guard, is_defined, fits]), value));
+        }
+        typed.retain(|(guard, _)| *guard != Term::FALSE);
+        if matches!(purpose, Purpose::Parameter | Purpose::Selection)
+            && let Some(input) = self.as_input(variable, &typed)
+        {
+            typed = vec![input];
+        }
+        let is_own = first.is_some_and(|first| {
+            matches!(first.kind(), ExprKind::Binary(BinaryOp::In | BinaryOp::Equal | BinaryOp::Subset, left, _) if left.as_variable() == Some(variable))
+        });
+        let rows = typed.into_iter().map(|(guard, value)| (guard, vec![Some(value)])).collect();
+        Ok(Proposal { variables: vec![variable], rows, is_own, is_exact: false })
+    }
+
+    /// One symbolic candidate in place of many constant ones, if that is wanted.
+    fn as_input(&mut self, variable: VarId, candidates: &[Guarded]) -> Option<Guarded> {
+        let Ok(Some(Class::Scalar(kind))) =
+            candidates.iter().map(|(_, value)| self.terms.class(value)).all_equal_value()
+        else {
+            return None;
+        };
+        if candidates.len() <= self.options.unroll_up_to?.max(1)
+            || self.model.variables[variable].ty == Type::Any
+        {
+            return None;
+        }
+        let options: Option<Vec<_>> = candidates
+            .iter()
+            .map(|(guard, value)| Some((self.terms.scalar(value.as_const()?).1, *guard)))
+            .collect();
+        let options = options?.into_iter().sorted().collect_vec();
+        let values = options.iter().map(|(scalar, _)| *scalar).dedup().collect_vec();
+        if values.len() < options.len() {
+            return None;
+        }
+        let input = self.terms.inputs.push(Input {
+            name: self.model.variables[variable].name,
+            kind,
+            values: values.clone(),
+        });
+        self.inputs.push(input);
+        let term = self.terms.leaf(
+            Op::Input(input),
+            kind,
+            (values[0], values[values.len() - 1]),
+            Some(&values),
+        );
+        Some((self.terms.select(term, options), Symbolic::Scalar(term)))
+    }
+}
+
+fn sure(values: &[Value]) -> Vec<Guarded> {
+    values.iter().map(|value| (Term::TRUE, Symbolic::Const(value.clone()))).collect()
+}
+
+fn mentions_any(expr: &Expr, variables: &[VarId]) -> bool {
+    variables.iter().any(|variable| expr.mentions(*variable))
+}
+
+/// Whether the term is a tree of tuples whose leaves are open variables or need none.
+fn is_pattern(term: &Expr, open: &[VarId], found: &mut Vec<VarId>) -> bool {
+    match term.kind() {
+        ExprKind::Variable(variable) if open.contains(variable) => {
+            found.extend((!found.contains(variable)).then_some(*variable));
+            true
+        }
+        ExprKind::Tuple(parts) => parts.iter().all(|part| is_pattern(part, open, found)),
+        _ => !mentions_any(term, open),
+    }
+}
+
+/// The positions that lead through tuples to a variable.
+fn path_to(pattern: &Expr, variable: VarId) -> Option<Vec<usize>> {
+    match pattern.kind() {
+        ExprKind::Variable(other) => (*other == variable).then(Vec::new),
+        ExprKind::Tuple(parts) => parts
+            .iter()
+            .enumerate()
+            .find_map(|(index, part)| Some([vec![index], path_to(part, variable)?].concat())),
+        _ => None,
+    }
+}
+
+/// A condition that only rules values out, which tells the solver nothing.
+fn is_exclusion(condition: &Expr) -> bool {
+    match condition.kind() {
+        ExprKind::Binary(op, ..) => matches!(op, BinaryOp::NotIn | BinaryOp::NotEqual),
+        ExprKind::Unary(UnaryOp::Not, inner) => {
+            matches!(inner.kind(), ExprKind::Binary(BinaryOp::In | BinaryOp::Equal, ..))
+        }
+        _ => false,
+    }
+}
+
+/// Reads a conjunct as a bound on a variable: the bound, whether it is the upper one, and what to
+/// add to it to get the last value allowed.
+fn comparison<'e>(
+    conjunct: &'e Expr,
+    variable: VarId,
+    open: &[VarId],
+) -> Option<(&'e Expr, bool, i32)> {
+    let ExprKind::Binary(op, left, right) = conjunct.kind() else { return None };
+    let (is_less, is_strict) = match op {
+        BinaryOp::Less | BinaryOp::LessEqual => (true, *op == BinaryOp::Less),
+        BinaryOp::Greater | BinaryOp::GreaterEqual => (false, *op == BinaryOp::Greater),
+        _ => return None,
+    };
+    let sides = [(left, right, is_less), (right, left, !is_less)].into_iter();
+    let (_, bound, is_upper) = sides.into_iter().find(|(name, bound, _)| {
+        name.as_variable() == Some(variable) && !mentions_any(bound, open)
+    })?;
+    Some((bound, is_upper, i32::from(is_strict) * if is_upper { -1 } else { 1 }))
+}

@@ -1,0 +1,684 @@
+//! Runs expressions on symbolic values, and gathers the clauses under which they are defined.
+
+use rustc_hash::FxHashMap;
+use ustr::Ustr;
+
+use super::facts::Facts;
+use super::statement::Control;
+use super::symbolic::{Class, Symbolic};
+use super::term::{Kind, Term, Terms};
+use super::{Breach, Clause, InputId, Options};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::eval::{Evaluator, Instance, Stop};
+use crate::lts::{Fault, FaultKind};
+use crate::model::{
+    BinaryOp, Condition, Expr, ExprKind, Model, RecordId, Role, RoutineId, UnaryOp, Value, VarId,
+};
+use crate::source::Span;
+
+/// How deeply a recursion is unfolded before it counts as an overflow.
+const DEEPEST_RECURSION: usize = 40;
+
+pub type Lowered<T> = Result<T, Box<Diagnostic>>;
+
+pub fn inexpressible(what: impl Into<String>, span: Span) -> Box<Diagnostic> {
+    Box::new(Diagnostic::error(Code::Inexpressible, what).at(span))
+}
+
+pub struct Executor<'a> {
+    pub instance: &'a Instance,
+    pub model: &'a Model,
+    pub options: &'a Options,
+    /// Evaluates whatever does not depend on the state.
+    pub evaluator: Evaluator<'a>,
+    pub terms: Terms,
+    pub facts: Facts,
+    pub bindings: Vec<Option<Symbolic>>,
+    /// The branches that enclose the current point.
+    pub conditions: Vec<Term>,
+    pub clauses: Vec<Clause>,
+    pub instance_of: Vec<(Ustr, Value)>,
+    pub inputs: Vec<InputId>,
+    pub control: Control,
+    pub choices: super::binder::Choices,
+    /// Above zero inside functions and conditions, where a choice is made once.
+    pub pure: u32,
+    /// Where a parameter was given only its default values.
+    pub sampled: Vec<Term>,
+    pub budget: u64,
+    pub calls: Vec<RoutineId>,
+    plain: FxHashMap<Expr, Plainness>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Plainness {
+    /// Its value depends on its free variables alone.
+    Plain,
+    /// So it does where a choice is made once.
+    Loose,
+    Effectful,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(instance: &'a Instance, options: &'a Options, budget: u64) -> Self {
+        let model = &**instance.model();
+        Self {
+            instance,
+            model,
+            options,
+            evaluator: instance.evaluator(),
+            terms: Terms::default(),
+            facts: Facts::default(),
+            bindings: vec![None; model.variables.len()],
+            conditions: Vec::new(),
+            clauses: Vec::new(),
+            instance_of: Vec::new(),
+            inputs: Vec::new(),
+            control: Control::default(),
+            choices: Default::default(),
+            pure: 0,
+            sampled: Vec::new(),
+            budget,
+            calls: Vec::new(),
+            plain: FxHashMap::default(),
+        }
+    }
+
+    pub fn spend(&mut self, work: usize, span: Span) -> Lowered<()> {
+        const MOST_TERMS: usize = 2_000_000;
+        self.budget = self.budget.saturating_sub(work as u64);
+        match self.terms.is_too_wide {
+            true => Err(inexpressible("a number here might not fit in 32 bits", span)),
+            false if self.budget > 0 && self.terms.count() < MOST_TERMS => Ok(()),
+            false => Err(inexpressible("this is too large to write out over scalars", span)),
+        }
+    }
+
+    /// The condition for being at the current point.
+    pub fn path(&mut self) -> Term {
+        self.terms.and(self.conditions.iter().copied().chain([self.control.alive]))
+    }
+
+    /// Runs `body` where a condition holds, unless it never does.
+    pub fn under<T>(
+        &mut self,
+        condition: Term,
+        body: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> Lowered<Option<T>> {
+        if self.facts.simplify(&self.terms, condition) == Term::FALSE {
+            return Ok(None);
+        }
+        let mark = self.facts.mark();
+        self.facts.assume(&self.terms, condition, true);
+        self.conditions.push(condition);
+        let result = body(self);
+        self.conditions.pop();
+        self.facts.retract(mark);
+        result.map(Some)
+    }
+
+    /// Adds a clause: at the current point, this must hold.
+    pub fn demand(&mut self, condition: Term, otherwise: Breach, span: Span) {
+        let condition = self.facts.simplify(&self.terms, condition);
+        if condition == Term::TRUE {
+            return;
+        }
+        let path = self.path();
+        let holds = self.terms.implies(path, condition);
+        if self.facts.simplify(&self.terms, holds) != Term::TRUE {
+            self.clauses.push(Clause {
+                holds,
+                otherwise,
+                span,
+                instance: self.instance_of.clone(),
+            });
+            self.facts.assume(&self.terms, holds, true);
+            if self.control.alive == Term::TRUE {
+                self.facts.assume(&self.terms, condition, true);
+            }
+        }
+    }
+
+    pub fn demand_defined(&mut self, condition: Term, at: &Expr) {
+        self.demand(condition, breach(FaultKind::Undefined, None, at.span()), at.span());
+    }
+
+    pub fn undefined(&mut self, at: &Expr) -> Symbolic {
+        self.demand_defined(Term::FALSE, at);
+        Symbolic::Never
+    }
+
+    /// Runs `body` apart, and gives its result with the condition under which it has no fault.
+    pub fn tentatively<T>(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> Lowered<(T, Term)> {
+        let (first, mark) = (self.clauses.len(), self.facts.mark());
+        let result = body(self);
+        self.facts.retract(mark);
+        let clauses = self.clauses.split_off(first);
+        // An overflow is no fault of the specification, so it cannot be explained away.
+        self.clauses.extend(
+            clauses
+                .iter()
+                .filter(|clause| matches!(clause.otherwise, Breach::Overflow(_)))
+                .cloned(),
+        );
+        Ok((result?, self.terms.and(clauses.iter().map(|clause| clause.holds))))
+    }
+
+    pub fn with<T>(
+        &mut self,
+        variable: VarId,
+        value: Option<Symbolic>,
+        body: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let old = std::mem::replace(&mut self.bindings[variable.index()], value);
+        let assigned = self.control.forget(variable);
+        let result = body(self);
+        self.control.forget(variable);
+        self.control.assigned.extend(assigned.map(|value| (variable, value)));
+        self.bindings[variable.index()] = old;
+        result
+    }
+
+    pub fn with_all<T>(
+        &mut self,
+        variables: &[VarId],
+        values: &[Option<Symbolic>],
+        body: &mut dyn FnMut(&mut Self) -> T,
+    ) -> T {
+        match (variables.split_first(), values.split_first()) {
+            (Some((variable, variables)), Some((value, values))) => {
+                self.with(*variable, value.clone(), |this| this.with_all(variables, values, body))
+            }
+            _ => body(self),
+        }
+    }
+
+    pub fn purely<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        self.pure += 1;
+        let result = body(self);
+        self.pure -= 1;
+        result
+    }
+
+    pub fn value_of(&self, variable: VarId) -> Option<&Symbolic> {
+        let assigned = self.control.assigned.iter().find(|(other, _)| *other == variable);
+        assigned.map(|(_, value)| value).or(self.bindings[variable.index()].as_ref())
+    }
+
+    fn plainness(&mut self, expr: &Expr) -> Plainness {
+        use ExprKind as K;
+        if let Some(known) = self.plain.get(expr) {
+            return *known;
+        }
+        let model = self.model;
+        let reads_choices = |expr: &Expr| {
+            model.footprint([expr]).reads.iter().any(|id| self.bindings[id.index()].is_some())
+        };
+        let own = match expr.kind() {
+            K::Assign(_) | K::Return(_) | K::Raise(_) | K::Disabled | K::While { .. } => {
+                Plainness::Effectful
+            }
+            K::Choose { .. } => Plainness::Loose,
+            K::Call(routine, _) if model.routines[*routine].is_operation => Plainness::Effectful,
+            K::Call(routine, _)
+                if reads_choices(&Expr::new(K::Call(*routine, Vec::new()), expr.span())) =>
+            {
+                Plainness::Effectful
+            }
+            K::Variable(id)
+                if matches!(model.variables[*id].role, Role::Defined(_)) && reads_choices(expr) =>
+            {
+                Plainness::Effectful
+            }
+            _ => Plainness::Plain,
+        };
+        let plainness =
+            expr.children().into_iter().map(|child| self.plainness(child)).fold(own, Ord::max);
+        self.plain.insert(expr.clone(), plainness);
+        plainness
+    }
+
+    /// The values of the variables that an expression needs, if it is the same in every state.
+    pub fn constant_inputs(&mut self, expr: &Expr) -> Option<Vec<(VarId, Value)>> {
+        let mut inputs = Vec::new();
+        for &variable in expr.free_variables() {
+            match (self.value_of(variable), &self.model.variables[variable].role) {
+                (Some(Symbolic::Const(value)), _) => inputs.push((variable, value.clone())),
+                (None, Role::Defined(_) | Role::Constant) => {}
+                _ => return None,
+            }
+        }
+        let allowed = if self.pure > 0 { Plainness::Loose } else { Plainness::Plain };
+        (self.plainness(expr) <= allowed).then_some(inputs)
+    }
+
+    pub fn eval(&mut self, expr: &Expr) -> Lowered<Symbolic> {
+        self.spend(1, expr.span())?;
+        match expr.kind() {
+            ExprKind::Literal(value) => return Ok(Symbolic::Const(value.clone())),
+            ExprKind::Variable(variable) if let Some(value) = self.value_of(*variable) => {
+                return Ok(value.clone());
+            }
+            _ => {}
+        }
+        let Some(inputs) = self.constant_inputs(expr) else {
+            return stacker::maybe_grow(1 << 20, 16 << 20, || self.eval_symbolic(expr));
+        };
+        let evaluated = self.evaluator.after(&inputs, |evaluator| evaluator.value_of(expr));
+        self.spend(self.evaluator.work_done(), expr.span())?;
+        match evaluated {
+            Ok(value) => Ok(Symbolic::Const(value)),
+            Err(Stop::Fault(failure)) => {
+                self.demand(
+                    Term::FALSE,
+                    Breach::Fault(failure.fault),
+                    failure.fault.span.unwrap_or(expr.span()),
+                );
+                Ok(Symbolic::Never)
+            }
+            Err(stop) => Err(Box::new(Diagnostic {
+                code: Code::Inexpressible,
+                ..stop.into_diagnostic(expr.span())
+            })),
+        }
+    }
+
+    pub fn eval_all(&mut self, exprs: &[Expr]) -> Lowered<Vec<Symbolic>> {
+        exprs.iter().map(|expr| self.eval(expr)).collect()
+    }
+
+    pub fn test(&mut self, expr: &Expr) -> Lowered<Term> {
+        let value = self.eval(expr)?;
+        let condition = self.scalar(&value, Kind::Bool, expr);
+        Ok(self.facts.simplify(&self.terms, condition))
+    }
+
+    /// The part of a value that is of a wanted class. Any other is undefined.
+    pub fn project(
+        &mut self,
+        value: &Symbolic,
+        is_wanted: impl Fn(Class) -> bool,
+        at: &Expr,
+    ) -> Symbolic {
+        let mut alternatives = value.alternatives().into_iter();
+        match alternatives
+            .find(|(_, alternative)| self.terms.class(alternative).is_some_and(&is_wanted))
+        {
+            Some((guard, alternative)) => {
+                self.demand_defined(guard, at);
+                alternative
+            }
+            None if *value == Symbolic::Never => Symbolic::Never,
+            None => self.undefined(at),
+        }
+    }
+
+    pub fn scalar(&mut self, value: &Symbolic, kind: Kind, at: &Expr) -> Term {
+        match self.project(value, |class| class == Class::Scalar(kind), at) {
+            Symbolic::Never => self.terms.constant(kind, 0),
+            scalar => self.terms.term(&scalar),
+        }
+    }
+
+    fn eval_symbolic(&mut self, expr: &Expr) -> Lowered<Symbolic> {
+        use ExprKind as K;
+        let condition = match expr.kind() {
+            K::And(operands) => {
+                self.connect(operands.iter().map(|operand| (operand, true)), true)?
+            }
+            K::Or(operands) => {
+                self.connect(operands.iter().map(|operand| (operand, true)), false)?
+            }
+            K::Binary(BinaryOp::Implies, left, right) => {
+                self.connect([(left, false), (right, true)].into_iter(), false)?
+            }
+            K::Unary(UnaryOp::Not, operand) => {
+                self.connect([(operand, false)].into_iter(), true)?
+            }
+            K::Binary(op @ (BinaryOp::In | BinaryOp::NotIn), element, set) => {
+                let element = self.eval(element)?;
+                let is_member = self.is_member(&element, set)?;
+                if *op == BinaryOp::In { is_member } else { self.terms.not(is_member) }
+            }
+            K::Binary(BinaryOp::Subset, inner, outer) => {
+                let inner = self.eval(inner)?;
+                self.is_within(&inner, outer, expr)?
+            }
+            K::Is(value, ty) => {
+                let value = self.eval(value)?;
+                self.has_type(&value, ty, expr)?
+            }
+            K::Forall(binder, body) => {
+                let is_refuted = self.has_solution(binder, Some(body))?;
+                self.terms.not(is_refuted)
+            }
+            K::Exists(binder) => self.has_solution(binder, None)?,
+            _ => return self.eval_value(expr),
+        };
+        Ok(self.terms.lift(condition))
+    }
+
+    /// All, or else any, of some conditions with the truths paired with them. Each is evaluated only
+    /// where those before it leave the result open.
+    fn connect<'e>(
+        &mut self,
+        operands: impl Iterator<Item = (&'e Expr, bool)>,
+        all: bool,
+    ) -> Lowered<Term> {
+        let (depth, mark, mut terms) = (self.conditions.len(), self.facts.mark(), Vec::new());
+        let mut result = Ok(());
+        for (operand, truth) in operands {
+            let Ok(term) = self.test(operand).map_err(|error| result = Err(error)) else { break };
+            let term = if truth { term } else { self.terms.not(term) };
+            terms.push(term);
+            let is_open = if all { term } else { self.terms.not(term) };
+            if is_open == Term::FALSE {
+                break;
+            }
+            self.facts.assume(&self.terms, is_open, true);
+            self.conditions.push(is_open);
+        }
+        self.conditions.truncate(depth);
+        self.facts.retract(mark);
+        result.map(|()| if all { self.terms.and(terms) } else { self.terms.or(terms) })
+    }
+
+    fn eval_value(&mut self, expr: &Expr) -> Lowered<Symbolic> {
+        use ExprKind as K;
+        let model = self.model;
+        Ok(match expr.kind() {
+            K::Variable(variable) => match &model.variables[*variable].role {
+                Role::Defined(definition) if !definition.mentions(*variable) => {
+                    self.purely(|this| this.eval(definition))?
+                }
+                Role::Defined(_) => {
+                    return Err(inexpressible("this definition is recursive", expr.span()));
+                }
+                _ => self.undefined(expr),
+            },
+            K::Let { variable, value, body } => {
+                let value = self.eval(value)?;
+                self.with(*variable, Some(value), |this| this.eval(body))?
+            }
+            K::Unary(op, operand) => {
+                let operand = self.eval(operand)?;
+                self.unary(*op, &operand, expr)?
+            }
+            K::Binary(op, left, right) => self.binary(*op, left, right, expr)?,
+            K::Tuple(parts) => Symbolic::tuple(None, self.eval_all(parts)?),
+            K::Record { record, fields, checked } => {
+                let fields = self.eval_all(fields)?;
+                self.make_record(*record, fields, *checked)?
+            }
+            K::Modify { record, fields, checked } => self.modify(record, fields, *checked)?,
+            K::Field(compound, index) => {
+                let compound = self.eval(compound)?;
+                self.each_alternative(&compound, &mut |this, alternative| {
+                    Ok(this
+                        .project(
+                            alternative,
+                            |class| matches!(class, Class::Tuple(_, arity) if *index < arity),
+                            expr,
+                        )
+                        .part(*index))
+                })?
+            }
+            K::Set(elements) => {
+                let entries = self
+                    .eval_all(elements)?
+                    .into_iter()
+                    .map(|element| (Term::TRUE, element))
+                    .collect();
+                self.terms.set(entries, false)
+            }
+            K::Map(entries) => {
+                let entry = |(key, value): &(Expr, Expr)| {
+                    Ok((Term::TRUE, Symbolic::pair(self.eval(key)?, self.eval(value)?)))
+                };
+                let entries = entries.iter().map(entry).collect::<Lowered<_>>()?;
+                self.map(entries, expr)?
+            }
+            K::Seq(items) => {
+                let (length, items) =
+                    (self.terms.integer(items.len() as i32), self.eval_all(items)?);
+                self.terms.seq(length, items)
+            }
+            K::Slice { sequence, from, to } => self.slice(sequence, from, to, expr)?,
+            K::SeqOf { variable, sequence, condition, body } => {
+                self.seq_of(*variable, sequence, condition, body)?
+            }
+            K::Narrow(value, ty) => {
+                let value = self.eval(value)?;
+                let fits = self.has_type(&value, ty, expr)?;
+                self.demand(
+                    fits,
+                    breach(
+                        FaultKind::Invariant,
+                        Some(model.show_type(ty).as_str().into()),
+                        expr.span(),
+                    ),
+                    expr.span(),
+                );
+                value
+            }
+            K::SetOf(binder, body) => {
+                let entries = self.collect(binder, &mut |this| this.eval(body))?;
+                self.terms.set(entries, false)
+            }
+            K::MapOf(binder, key, value) => {
+                let entries = self.collect(binder, &mut |this| {
+                    Ok(Symbolic::pair(this.eval(key)?, this.eval(value)?))
+                })?;
+                self.map(entries, expr)?
+            }
+            K::Unique(binder, body) => self.unique(binder, body, expr)?,
+            K::Choose { binder, body, otherwise } => self.choose(binder, body, *otherwise, expr)?,
+            K::Apply(function, arguments) => self.apply(function, arguments, expr)?,
+            K::Call(routine, arguments) => {
+                self.call(*routine, arguments, expr, &mut |this, body| this.eval(body))?
+            }
+            K::Assert { kind, condition, body } => {
+                self.assert(*kind, condition)?;
+                self.eval(body)?
+            }
+            K::Undefined(_) => self.undefined(expr),
+            K::Unspecified(reason) => return Err(inexpressible(reason, expr.span())),
+            K::Builtin(crate::model::Builtin::Print, arguments) => {
+                self.eval_all(arguments).map(|_| Symbolic::Const(Value::Unit))?
+            }
+            K::Lambda(_) | K::Accepts(..) | K::Builtin(..) | K::Values(_) => {
+                return Err(inexpressible(
+                    "this cannot be written over scalars when it depends on the state",
+                    expr.span(),
+                ));
+            }
+            _ => self.run(expr)?,
+        })
+    }
+
+    pub fn each_alternative(
+        &mut self,
+        value: &Symbolic,
+        body: &mut dyn FnMut(&mut Self, &Symbolic) -> Lowered<Symbolic>,
+    ) -> Lowered<Symbolic> {
+        let Symbolic::Union(alternatives) = value else { return body(self, value) };
+        let mut results = Vec::new();
+        for (guard, alternative) in alternatives.iter() {
+            results.extend(
+                self.under(*guard, |this| body(this, alternative))?.map(|result| (*guard, result)),
+            );
+        }
+        Ok(self.terms.first_of(results))
+    }
+
+    fn assert(&mut self, kind: FaultKind, condition: &Condition) -> Lowered<()> {
+        self.require(&condition.expr, breach(kind, Some(condition.name), condition.expr.span()))
+    }
+
+    fn make_record(
+        &mut self,
+        id: RecordId,
+        fields: Vec<Symbolic>,
+        checked: bool,
+    ) -> Lowered<Symbolic> {
+        let record = Symbolic::tuple(Some(id), fields);
+        if let Some((variable, invariant)) = self.model.records[id]
+            .invariant
+            .as_ref()
+            .filter(|_| checked && record != Symbolic::Never)
+        {
+            self.with(*variable, Some(record.clone()), |this| {
+                this.assert(FaultKind::Invariant, invariant)
+            })?;
+        }
+        Ok(record)
+    }
+
+    fn modify(
+        &mut self,
+        record: &Expr,
+        changes: &[(usize, Expr)],
+        checked: bool,
+    ) -> Lowered<Symbolic> {
+        let value = self.eval(record)?;
+        self.each_alternative(&value, &mut |this, value| {
+            let Some(Class::Tuple(Some(id), arity)) = this.terms.class(value) else {
+                return Ok(this.undefined(record));
+            };
+            let mut fields: Vec<_> = (0..arity).map(|index| value.part(index)).collect();
+            for (index, change) in changes {
+                let Some(field) = fields.get_mut(*index) else { return Ok(this.undefined(change)) };
+                *field = this.eval(change)?;
+            }
+            this.make_record(id, fields, checked)
+        })
+    }
+
+    /// Checks the precondition, and runs `body` on the routine's body with the parameters bound.
+    pub fn call(
+        &mut self,
+        id: RoutineId,
+        arguments: &[Expr],
+        expr: &Expr,
+        body: &mut dyn FnMut(&mut Self, &Expr) -> Lowered<Symbolic>,
+    ) -> Lowered<Symbolic> {
+        let routine = &self.model.routines[id];
+        let arguments: Vec<_> = self.eval_all(arguments)?.into_iter().map(Some).collect();
+        let depth = self.calls.iter().filter(|other| **other == id).count();
+        if arguments.contains(&Some(Symbolic::Never)) {
+            return Ok(Symbolic::Never);
+        }
+        if depth >= DEEPEST_RECURSION {
+            self.demand(Term::FALSE, Breach::Overflow(routine.name), expr.span());
+            return Ok(Symbolic::Never);
+        }
+        let (purity, locals) =
+            (u32::from(!routine.is_operation), self.control.take_locals(self.model));
+        self.calls.push(id);
+        self.pure += purity;
+        let result = self.with_all(&routine.parameters, &arguments, &mut |this| {
+            if let Some(precondition) = &routine.precondition {
+                this.require(
+                    precondition,
+                    breach(FaultKind::Precondition, Some(routine.name), expr.span()),
+                )?;
+            }
+            let Some(measure) = &routine.measure else { return body(this, &routine.body) };
+            let size = this.eval(measure)?;
+            if let Some((_, outer)) =
+                this.control.measures.iter().rfind(|(other, _)| *other == id).cloned()
+            {
+                let decreases = this.precedes(&size, &outer, measure);
+                this.demand_defined(decreases, expr);
+            }
+            this.control.measures.push((id, size));
+            let result = body(this, &routine.body);
+            this.control.measures.pop();
+            result
+        });
+        self.pure -= purity;
+        self.calls.pop();
+        self.control.take_locals(self.model);
+        self.control.assigned.extend(locals);
+        result
+    }
+
+    /// The order of numbers, and of tuples of them as in a dictionary.
+    fn precedes(&mut self, a: &Symbolic, b: &Symbolic, at: &Expr) -> Term {
+        let Some(Class::Tuple(_, arity)) = self.terms.class(a) else {
+            let (a, b) = (self.scalar(a, Kind::Int, at), self.scalar(b, Kind::Int, at));
+            return self.terms.less(a, b);
+        };
+        (0..arity).rev().fold(Term::FALSE, |rest, index| {
+            let (a, b) = (a.part(index), b.part(index));
+            let (is_same, is_less) = (self.terms.same(&a, &b), self.precedes(&a, &b, at));
+            self.terms.branch(is_same, rest, is_less)
+        })
+    }
+
+    /// Demands a condition, as one clause for each conjunct and each instance of a quantifier.
+    pub fn require(&mut self, condition: &Expr, otherwise: Breach) -> Lowered<()> {
+        self.purely(|this| this.require_parts(condition, otherwise))
+    }
+
+    fn require_parts(&mut self, condition: &Expr, otherwise: Breach) -> Lowered<()> {
+        let is_open = self.constant_inputs(condition).is_none();
+        match condition.kind() {
+            ExprKind::And(operands) if is_open => {
+                operands.iter().try_for_each(|operand| match self.is_dead() {
+                    true => Ok(()),
+                    false => self.require_parts(operand, otherwise),
+                })
+            }
+            ExprKind::Binary(BinaryOp::Implies, left, right) if is_open => {
+                let premise = self.test(left)?;
+                self.under(premise, |this| this.require_parts(right, otherwise)).map(drop)
+            }
+            ExprKind::Let { variable, value, body } if is_open => {
+                let value = self.eval(value)?;
+                self.with(*variable, Some(value), |this| this.require_parts(body, otherwise))
+            }
+            ExprKind::Call(routine, arguments) if is_open && !self.calls.contains(routine) => {
+                let mut require = |this: &mut Self, body: &Expr| {
+                    this.require_parts(body, otherwise).map(|()| Symbolic::Never)
+                };
+                self.call(*routine, arguments, condition, &mut require).map(drop)
+            }
+            ExprKind::Forall(binder, body) if is_open => {
+                self.each_solution(binder, false, &mut |this, _| {
+                    let depth = this.instance_of.len();
+                    for variable in &binder.variables {
+                        let value = this.value_of(*variable).and_then(Symbolic::as_const).cloned();
+                        this.instance_of.extend(
+                            value.map(|value| (this.model.variables[*variable].name, value)),
+                        );
+                    }
+                    let result = this.require_parts(body, otherwise);
+                    this.instance_of.truncate(depth);
+                    result
+                })
+            }
+            _ => {
+                let holds = self.test(condition)?;
+                let parts = match self.terms.op(holds) {
+                    super::Op::And(parts) => parts.to_vec(),
+                    _ => vec![holds],
+                };
+                parts.into_iter().for_each(|part| self.demand(part, otherwise, condition.span()));
+                Ok(())
+            }
+        }
+    }
+
+    /// Whether the last clause is false in every state, so that nothing after it matters.
+    pub fn is_dead(&self) -> bool {
+        self.clauses.last().is_some_and(|clause| clause.holds == Term::FALSE)
+    }
+}
+
+pub fn breach(kind: FaultKind, name: Option<Ustr>, span: Span) -> Breach {
+    Breach::Fault(Fault { kind, name, span: Some(span) })
+}

@@ -1,0 +1,26 @@
+//! Grounded models step as the evaluator does.
+
+use std::path::Path;
+
+use statelift::project::LoadOptions;
+
+use crate::support::Scratch;
+use crate::twin;
+
+/// Gives the number of states compared, with parameters unrolled and with them symbolic.
+fn agree(path: &Path) -> [usize; 2] {
+    let instance = twin::instance(path, LoadOptions::default()).unwrap();
+    [None, Some(1)].map(|unroll| twin::compare(&instance, unroll, 200).unwrap())
+}
+
+#[test]
+fn partial_functions_and_choices_ground() {
+    let machine = "context c sets K constants a b axioms @k partition(K, {a}, {b}) end
+        machine m sees c variables f invariants @f f ∈ K ⇸ 0‥2 events
+          event INITIALISATION then @i f ≔ ∅ end
+          event put any k where @k k ∉ dom(f) then @p f :∣ f' ∈ {f ∪ {k ↦ 0}, f ∪ {k ↦ 1}} end
+          event bump any k where @k k ∈ dom(f) then @b f(k) ≔ f(k) + 1 end
+          event drop any k where @k f(k) = 2 then @d f ≔ {k} ⩤ f end
+        end";
+    assert_eq!(agree(&Scratch::with(&[("m.eventb", machine)]).path("m.eventb")), [16, 16]);
+}
