@@ -31,6 +31,7 @@ impl Notation {
     pub(super) fn read(self, inputs: &Inputs) -> Vec<Unit> {
         match self {
             Notation::EventB => crate::front::b::eventb::read(inputs),
+            Notation::ClassicalB => crate::front::b::classical::read(inputs),
             _ => {
                 let error = Diagnostic::error(Code::Unsupported, "this notation has no front end");
                 let files = inputs.wanted.clone();

@@ -1,5 +1,6 @@
 //! Event-B and classical B, which share one mathematics.
 
+pub mod classical;
 pub mod eventb;
 
 mod enumeration;
