@@ -44,6 +44,27 @@ pub struct Results {
 }
 
 impl Results {
+    /// Searches a machine's product with its abstractions, and adds the faults that only it shows.
+    pub fn add_refinement(&mut self, product: &dyn TransitionSystem, request: &Request) {
+        let found =
+            explore(product, Goal { first_violation: false, graph: false }, &request.limits);
+        let is_new = |finding: &Finding| {
+            matches!(finding.kind, FindingKind::Fault(_))
+                && !self.findings.iter().any(|known| {
+                    (known.kind, &known.name, known.span)
+                        == (finding.kind, &finding.name, finding.span)
+                })
+        };
+        let most = if request.keep_going { usize::MAX } else { 1 };
+        let all = safety::findings(product, &found, usize::MAX);
+        let new: Vec<_> = all.into_iter().filter(is_new).take(most).collect();
+        self.findings.extend(new);
+        self.cut_states = self.cut_states.max(found.cut_states);
+        if self.doubts.is_empty() {
+            self.doubts = doubts(product, &found);
+        }
+    }
+
     fn doubt(&mut self, doubt: Doubt) {
         let is_limit = |doubt: &Doubt| matches!(doubt, Doubt::Limit { .. });
         if !(is_limit(&doubt) && self.doubts.iter().any(is_limit)) {

@@ -107,6 +107,19 @@ fn check_entry(
     request.starvation = arguments.starvation;
     request.properties.extend(arguments.progress.then(|| default_progress(&*checkable.system)));
     let mut results = verify(&mut checkable, &mut request);
+    // Composed with FSP, the machine may not take every step that the product would.
+    if arguments.with_fsp.is_none() && (request.keep_going || results.findings.is_empty()) {
+        match subject.refinement_system(&request.limits) {
+            Ok(product) => {
+                product.iter().for_each(|product| results.add_refinement(product, &request))
+            }
+            Err(reasons) => results.doubts.extend(
+                reasons
+                    .into_iter()
+                    .map(|reason| Doubt::Undecided { reason, trace: Default::default() }),
+            ),
+        }
+    }
     drop(request);
     results.doubts.append(&mut checkable.doubts);
     if let Some(alone) = alone {

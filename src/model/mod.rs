@@ -13,6 +13,8 @@ mod expr;
 mod footprint;
 mod machine;
 mod operator;
+mod paths;
+mod refinement;
 mod show;
 mod types;
 mod value;

@@ -12,6 +12,14 @@ impl Subject {
         self.system_with(Vec::new(), limits)
     }
 
+    /// The machine together with its abstractions, if it has any or has a variant.
+    pub fn refinement_system(&self, limits: &Limits) -> Result<Option<System>, Diagnostics> {
+        let Form::Specified(specified) = &self.form else { return Ok(None) };
+        let Some(product) = specified.model.refinement_product() else { return Ok(None) };
+        let instance = crate::eval::Instance::new(product.into(), limits.deadline)?;
+        Ok(Some(System::new(instance.into(), Vec::new())?))
+    }
+
     /// A system that can also tell which of some state predicates hold.
     pub fn system_with(
         &self,

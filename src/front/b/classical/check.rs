@@ -27,7 +27,10 @@ pub struct Interface {
     operations: IndexMap<Ustr, [Vec<Ty>; 2]>,
 }
 
-pub fn check<'a>(components: impl Iterator<Item = &'a Component>, diagnostics: &mut Diagnostics) -> Interfaces {
+pub fn check<'a>(
+    components: impl Iterator<Item = &'a Component>,
+    diagnostics: &mut Diagnostics,
+) -> Interfaces {
     let mut interfaces = Interfaces::default();
     for component in components {
         // What rests on a faulty component would only repeat its errors.
@@ -35,7 +38,12 @@ pub fn check<'a>(components: impl Iterator<Item = &'a Component>, diagnostics: &
             continue;
         }
         let inference = Inference::new(Dialect::ClassicalB, Names::default());
-        let mut checker = Checker { inference, interface: Interface::default(), callable: IndexMap::new(), writable: Names::default() };
+        let mut checker = Checker {
+            inference,
+            interface: Interface::default(),
+            callable: IndexMap::new(),
+            writable: Names::default(),
+        };
         checker.component(component, &interfaces);
         if checker.inference.errors.is_empty() {
             interfaces.insert(component.name.text, checker.interface);
@@ -69,8 +77,16 @@ impl<'a> Checker<'a> {
 
     fn component(&mut self, component: &'a Component, interfaces: &Interfaces) {
         let clauses = &component.clauses;
-        let sets = clauses.sets.iter().flat_map(|(set, elements)| std::iter::once(set).chain(elements));
-        self.inference.distinct(component.parameters.iter().chain(sets).chain(&clauses.constants).chain(&clauses.variables));
+        let sets =
+            clauses.sets.iter().flat_map(|(set, elements)| std::iter::once(set).chain(elements));
+        self.inference.distinct(
+            component
+                .parameters
+                .iter()
+                .chain(sets)
+                .chain(&clauses.constants)
+                .chain(&clauses.variables),
+        );
         self.inference.distinct(clauses.operations.iter().map(|operation| &operation.name));
         ["MININT", "MAXINT"].into_iter().for_each(|name| self.offer(ustr(name), Ty::Int, false));
         for (set, elements) in &clauses.sets {
@@ -80,7 +96,8 @@ impl<'a> Checker<'a> {
                 self.declare(element, false);
             }
         }
-        let (plain, instantiated): (Vec<_>, Vec<_>) = component.links.iter().partition(|link| link.arguments.is_empty());
+        let (plain, instantiated): (Vec<_>, Vec<_>) =
+            component.links.iter().partition(|link| link.arguments.is_empty());
         plain.into_iter().for_each(|link| self.link(link, &interfaces[&link.machine.text]));
         for parameter in &component.parameters {
             if Component::is_set_parameter(parameter) {
@@ -96,7 +113,11 @@ impl<'a> Checker<'a> {
             self.declare(variable, true);
             self.writable.insert(variable.text, ());
         }
-        clauses.invariants.iter().chain(&clauses.assertions).for_each(|claim| self.inference.predicate(claim));
+        clauses
+            .invariants
+            .iter()
+            .chain(&clauses.assertions)
+            .for_each(|claim| self.inference.predicate(claim));
         clauses.variant.iter().for_each(|variant| self.inference.expect(variant, &Ty::Int));
         for operation in &clauses.local_operations {
             let signature = self.operation(operation);
@@ -113,32 +134,53 @@ impl<'a> Checker<'a> {
         }
         self.inference.settle(true);
         let Interface { parameters, names, operations } = &mut self.interface;
-        let types = parameters.iter_mut().map(|(_, ty)| ty).chain(names.values_mut().map(|(ty, _)| ty));
-        types.chain(operations.values_mut().flatten().flatten()).for_each(|ty| *ty = self.inference.unifier.resolve(ty));
+        let types =
+            parameters.iter_mut().map(|(_, ty)| ty).chain(names.values_mut().map(|(ty, _)| ty));
+        types
+            .chain(operations.values_mut().flatten().flatten())
+            .for_each(|ty| *ty = self.inference.unifier.resolve(ty));
     }
 
     fn link(&mut self, link: &'a Link, other: &Interface) {
         if matches!(link.relation, Relation::Includes | Relation::Extends) {
-            self.count("arguments", other.parameters.len(), link.arguments.len(), link.machine.span);
+            self.count(
+                "arguments",
+                other.parameters.len(),
+                link.arguments.len(),
+                link.machine.span,
+            );
         }
         let given = other.parameters.iter().zip(&link.arguments).collect_vec();
         let sets = given.iter().filter(|((name, ty), _)| *ty == Ty::Given(*name).set());
-        let sets = sets.map(|((name, _), _)| (Ty::Given(*name), self.inference.unifier.fresh())).collect_vec();
-        let actual = |ty: &Ty| ty.replace(&|part| sets.iter().find(|(formal, _)| formal == part).map(|(_, actual)| actual.clone()));
+        let sets = sets
+            .map(|((name, _), _)| (Ty::Given(*name), self.inference.unifier.fresh()))
+            .collect_vec();
+        let actual = |ty: &Ty| {
+            ty.replace(&|part| {
+                sets.iter().find(|(formal, _)| formal == part).map(|(_, actual)| actual.clone())
+            })
+        };
         for ((_, ty), argument) in &given {
             self.inference.expect(argument, &actual(ty));
             self.inference.note(argument, actual(ty));
         }
         for (name, (ty, is_renamed)) in &other.names {
             if given.iter().all(|((parameter, _), _)| parameter != name) {
-                self.offer(if *is_renamed { renamed(link.prefix, *name) } else { *name }, actual(ty), *is_renamed);
+                self.offer(
+                    if *is_renamed { renamed(link.prefix, *name) } else { *name },
+                    actual(ty),
+                    *is_renamed,
+                );
             }
             if link.relation == Relation::Refines && *is_renamed {
                 self.writable.insert(*name, ());
             }
         }
         for (name, signature) in &other.operations {
-            let (name, signature) = (renamed(link.prefix, *name), signature.clone().map(|types| types.iter().map(actual).collect()));
+            let (name, signature) = (
+                renamed(link.prefix, *name),
+                signature.clone().map(|types| types.iter().map(actual).collect()),
+            );
             if link.relation != Relation::Refines {
                 self.callable.insert(name, signature.clone());
             }
@@ -150,18 +192,26 @@ impl<'a> Checker<'a> {
 
     fn count(&mut self, what: &str, wanted: usize, found: usize, span: Span) {
         if wanted != found {
-            let error = Diagnostic::error(Code::Arity, format!("the number of {what} is {found}, but must be {wanted}"));
-            self.inference.errors.push(error.at(span).help(format!("add or remove {what} to match")));
+            let error = Diagnostic::error(
+                Code::Arity,
+                format!("the number of {what} is {found}, but must be {wanted}"),
+            );
+            self.inference
+                .errors
+                .push(error.at(span).help(format!("add or remove {what} to match")));
         }
     }
 
     fn signature(&mut self, operation: &Name) -> Option<[Vec<Ty>; 2]> {
         let signature = self.callable.get(&operation.text).cloned();
         if signature.is_none() {
-            let error = Diagnostic::error(Code::UnknownName, format!("no operation `{}` can be used here", operation.text))
-                .at(operation.span)
-                .help("include the machine that has it; a machine cannot call its own operations")
-                .suggest(&operation.text, self.callable.keys().map(|name| name.as_str()));
+            let error = Diagnostic::error(
+                Code::UnknownName,
+                format!("no operation `{}` can be used here", operation.text),
+            )
+            .at(operation.span)
+            .help("include the machine that has it; a machine cannot call its own operations")
+            .suggest(&operation.text, self.callable.keys().map(|name| name.as_str()));
             self.inference.errors.push(error);
         }
         signature
@@ -171,13 +221,17 @@ impl<'a> Checker<'a> {
         let scopes = (self.inference.names.open(), self.writable.open());
         let names = [&operation.parameters, &operation.results];
         self.inference.distinct(names.into_iter().flatten());
-        let signature = names.map(|names| names.iter().map(|name| self.inference.bind(name)).collect_vec());
+        let signature =
+            names.map(|names| names.iter().map(|name| self.inference.bind(name)).collect_vec());
         operation.results.iter().for_each(|result| self.writable.insert(result.text, ()));
         let name = &operation.name;
         if let Some(earlier) = self.interface.operations.get(&name.text).cloned() {
             for (side, what) in ["parameters", "results"].into_iter().enumerate() {
                 self.count(what, earlier[side].len(), signature[side].len(), name.span);
-                signature[side].iter().zip(&earlier[side]).for_each(|(own, other)| self.inference.agree(own, other, name.span));
+                signature[side]
+                    .iter()
+                    .zip(&earlier[side])
+                    .for_each(|(own, other)| self.inference.agree(own, other, name.span));
             }
         }
         self.substitution(&operation.body);
@@ -191,9 +245,14 @@ impl<'a> Checker<'a> {
         while matches!(root.kind, Kind::Op(Op::Apply) | Kind::Field(_)) {
             root = &root.operands[0];
         }
-        if root.as_name().is_none_or(|name| self.writable.get(name).is_none() && self.inference.names.get(name).is_some()) {
-            let error = Diagnostic::error(Code::Assignment, "this cannot be assigned here").at(root.span);
-            self.inference.errors.push(error.help("assign only this machine's variables, results and local variables"));
+        if root.as_name().is_none_or(|name| {
+            self.writable.get(name).is_none() && self.inference.names.get(name).is_some()
+        }) {
+            let error =
+                Diagnostic::error(Code::Assignment, "this cannot be assigned here").at(root.span);
+            self.inference.errors.push(
+                error.help("assign only this machine's variables, results and local variables"),
+            );
         }
         self.inference.expression(target)
     }
@@ -226,8 +285,11 @@ impl<'a> Checker<'a> {
         if let Form::Member(targets, _) | Form::SuchThat(targets, _) = form
             && let Some(part) = targets.iter().find(|target| target.as_name().is_none())
         {
-            let error = Diagnostic::error(Code::Assignment, "only `:=` can change a part of a variable");
-            self.inference.errors.push(error.at(part.span).help("choose the value with `ANY`, and then assign it"));
+            let error =
+                Diagnostic::error(Code::Assignment, "only `:=` can change a part of a variable");
+            self.inference
+                .errors
+                .push(error.at(part.span).help("choose the value with `ANY`, and then assign it"));
         }
         match form {
             Form::Assign(targets, values) => {
@@ -235,7 +297,8 @@ impl<'a> Checker<'a> {
                 self.values("values", values, &types, span);
             }
             Form::Member(targets, set) => {
-                let tuple = self.targets(targets).into_iter().reduce(|left, right| left.pair(&right));
+                let tuple =
+                    self.targets(targets).into_iter().reduce(|left, right| left.pair(&right));
                 tuple.iter().for_each(|tuple| self.inference.expect(set, &tuple.set()));
             }
             Form::SuchThat(targets, condition) => {
@@ -252,8 +315,12 @@ impl<'a> Checker<'a> {
                     self.inference.agree(&ty, given, result.span);
                 }
             }
-            Form::Sequence(parts) | Form::Parallel(parts) => parts.iter().for_each(|part| self.substitution(part)),
-            Form::Pre(condition, body) | Form::Assert(condition, body) => self.guarded(condition, body),
+            Form::Sequence(parts) | Form::Parallel(parts) => {
+                parts.iter().for_each(|part| self.substitution(part))
+            }
+            Form::Pre(condition, body) | Form::Assert(condition, body) => {
+                self.guarded(condition, body)
+            }
             Form::If(branches, otherwise) | Form::Select(branches, otherwise) => {
                 branches.iter().for_each(|(condition, body)| self.guarded(condition, body));
                 otherwise.iter().for_each(|body| self.substitution(body));
@@ -273,7 +340,8 @@ impl<'a> Checker<'a> {
                 // One that is never used has no type, and needs none.
                 for name in names {
                     let ty = self.inference.names.get(name.text).cloned();
-                    let used = ty.filter(|ty| !matches!(self.inference.unifier.head(ty), Ty::Unknown(_)));
+                    let used =
+                        ty.filter(|ty| !matches!(self.inference.unifier.head(ty), Ty::Unknown(_)));
                     used.into_iter().for_each(|ty| self.inference.require(name, ty));
                 }
             }

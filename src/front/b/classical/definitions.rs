@@ -50,10 +50,12 @@ fn extent(tokens: Slice, stops: impl Fn(usize) -> bool) -> usize {
 
 /// The parameters of the definition that starts here, if one does, and the length of its head.
 fn head(tokens: Slice) -> Option<(Vec<&'static str>, usize)> {
-    let in_head = |token: &Token| token.class == Class::Name || matches!(token.symbol, "(" | "," | ")");
+    let in_head =
+        |token: &Token| token.class == Class::Name || matches!(token.symbol, "(" | "," | ")");
     let length = tokens.iter().take_while(|(token, _)| in_head(token)).count();
     let names = tokens[..length].iter().filter(|(token, _)| token.class == Class::Name);
-    (length > 0 && tokens.get(length)?.0.symbol == "==").then(|| (names.skip(1).map(|(token, _)| token.text).collect(), length + 1))
+    (length > 0 && tokens.get(length)?.0.symbol == "==")
+        .then(|| (names.skip(1).map(|(token, _)| token.text).collect(), length + 1))
 }
 
 impl<'a> Definitions<'a> {
@@ -66,7 +68,12 @@ impl<'a> Definitions<'a> {
         let mut tokens = LEXICON.tokens(file, &self.sources.file(file).text);
         while let Some(start) = tokens.iter().position(|(token, _)| token.symbol == "DEFINITIONS") {
             let rest = &tokens[start + 1..];
-            let is_clause = |index: usize| CLAUSES.split_whitespace().chain(["INVARIANT", "VARIANT"]).contains(&rest[index].0.symbol);
+            let is_clause = |index: usize| {
+                CLAUSES
+                    .split_whitespace()
+                    .chain(["INVARIANT", "VARIANT"])
+                    .contains(&rest[index].0.symbol)
+            };
             let length = extent(rest, is_clause);
             self.clause(&rest[..length])?;
             tokens.drain(start..=start + length);
@@ -83,13 +90,24 @@ impl<'a> Definitions<'a> {
                 rest = after;
             } else if let Some((parameters, length)) = head(rest) {
                 let body = &rest[length..];
-                let starts_next = |next: Slice| next.first().is_none_or(|(token, _)| token.class == Class::Text) || head(next).is_some();
-                let end = extent(body, |index| body[index].0.symbol == ";" && starts_next(&body[index + 1..]));
-                self.table.insert(first.text, Definition { parameters, body: body[..end].to_vec() });
+                let starts_next = |next: Slice| {
+                    next.first().is_none_or(|(token, _)| token.class == Class::Text)
+                        || head(next).is_some()
+                };
+                let end = extent(body, |index| {
+                    body[index].0.symbol == ";" && starts_next(&body[index + 1..])
+                });
+                self.table
+                    .insert(first.text, Definition { parameters, body: body[..end].to_vec() });
                 rest = &body[end..];
             } else {
-                let error = Diagnostic::error(Code::Syntax, format!("`{first}` does not start a definition"));
-                return Err(error.at(*span).help("write `name == ...`, with `;` between definitions"));
+                let error = Diagnostic::error(
+                    Code::Syntax,
+                    format!("`{first}` does not start a definition"),
+                );
+                return Err(error
+                    .at(*span)
+                    .help("write `name == ...`, with `;` between definitions"));
             }
         }
         Ok(())
@@ -110,24 +128,40 @@ impl<'a> Definitions<'a> {
 
     /// Each `SET_PREF_` or `scope_` definition that is a number, or an interval of that many.
     pub fn preferences(&self) -> Vec<(Ustr, i64)> {
-        let preferences = self.table.iter().filter(|(name, _)| name.starts_with("SET_PREF_") || name.starts_with("scope_"));
+        let preferences = self
+            .table
+            .iter()
+            .filter(|(name, _)| name.starts_with("SET_PREF_") || name.starts_with("scope_"));
         let number = |definition: &Definition| {
             let body = self.expand(&definition.body).ok()?;
-            let text: String = body.iter().map(|(token, _)| token.text).filter(|text| !matches!(*text, "(" | ")")).collect();
+            let text: String = body
+                .iter()
+                .map(|(token, _)| token.text)
+                .filter(|text| !matches!(*text, "(" | ")"))
+                .collect();
             match text.split_once("..") {
-                Some((low, high)) => high.parse::<i64>().ok()?.checked_sub(low.parse().ok()?)?.checked_add(1),
+                Some((low, high)) => {
+                    high.parse::<i64>().ok()?.checked_sub(low.parse().ok()?)?.checked_add(1)
+                }
                 None if text.starts_with('{') => Some(text.split(',').count() as i64),
                 None => text.parse().ok(),
             }
         };
-        preferences.filter_map(|(name, definition)| Some((ustr(name), number(definition)?))).collect()
+        preferences
+            .filter_map(|(name, definition)| Some((ustr(name), number(definition)?)))
+            .collect()
     }
 
     pub fn expand(&self, tokens: Slice) -> Result<Tokens, Diagnostic> {
         self.expand_within(tokens, &[], &mut Vec::new())
     }
 
-    fn expand_within(&self, mut rest: Slice, bound: &[(&str, Tokens)], active: &mut Vec<&'static str>) -> Result<Tokens, Diagnostic> {
+    fn expand_within(
+        &self,
+        mut rest: Slice,
+        bound: &[(&str, Tokens)],
+        active: &mut Vec<&'static str>,
+    ) -> Result<Tokens, Diagnostic> {
         let mut output = Vec::new();
         while let [(token, span), after @ ..] = rest {
             rest = after;
@@ -136,22 +170,35 @@ impl<'a> Definitions<'a> {
             } else if let Some((_, argument)) = bound.iter().find(|(name, _)| *name == token.text) {
                 splice(&mut output, argument, *span);
             } else if let Some(definition) = self.table.get(token.text) {
-                let (arguments, whole) = arguments(&mut rest, token, *span, definition.parameters.len())?;
-                let arguments = arguments.into_iter().map(|argument| descend(|| self.expand_within(argument, bound, active)));
+                let (arguments, whole) =
+                    arguments(&mut rest, token, *span, definition.parameters.len())?;
+                let arguments = arguments
+                    .into_iter()
+                    .map(|argument| descend(|| self.expand_within(argument, bound, active)));
                 let arguments: Vec<_> = arguments.try_collect()?;
                 if active.contains(&token.text) {
-                    let error = Diagnostic::error(Code::Cycle, format!("the definition `{token}` uses itself"));
+                    let error = Diagnostic::error(
+                        Code::Cycle,
+                        format!("the definition `{token}` uses itself"),
+                    );
                     return Err(error.at(*span).help("make it a constant, which may be recursive"));
                 }
                 active.push(token.text);
                 let bound = definition.parameters.iter().copied().zip(arguments).collect_vec();
-                splice(&mut output, &descend(|| self.expand_within(&definition.body, &bound, active))?, whole);
+                splice(
+                    &mut output,
+                    &descend(|| self.expand_within(&definition.body, &bound, active))?,
+                    whole,
+                );
                 active.pop();
             } else {
                 output.push((*token, *span));
             }
             if output.len() > MAX_TOKENS {
-                let error = Diagnostic::error(Code::Limit, format!("this expands to more than {MAX_TOKENS} tokens"));
+                let error = Diagnostic::error(
+                    Code::Limit,
+                    format!("this expands to more than {MAX_TOKENS} tokens"),
+                );
                 return Err(error.at(*span).help("turn the most used definitions into constants"));
             }
         }
@@ -160,14 +207,20 @@ impl<'a> Definitions<'a> {
 }
 
 /// Takes the arguments of a use from the tokens after it, and gives them with the span of the use.
-fn arguments<'t>(rest: &mut Slice<'t>, name: &Token, span: Span, count: usize) -> Result<(Vec<Slice<'t>>, Span), Diagnostic> {
+fn arguments<'t>(
+    rest: &mut Slice<'t>,
+    name: &Token,
+    span: Span,
+    count: usize,
+) -> Result<(Vec<Slice<'t>>, Span), Diagnostic> {
     let mut arguments = Vec::new();
     while let [(separator, end), after @ ..] = *rest
         && count > 0
     {
         match (separator.symbol, arguments.len()) {
             ("(", 0) | (",", 1..) => {
-                let (argument, after) = after.split_at(extent(after, |index| after[index].0.symbol == ","));
+                let (argument, after) =
+                    after.split_at(extent(after, |index| after[index].0.symbol == ","));
                 arguments.push(argument);
                 *rest = after;
             }
@@ -181,8 +234,13 @@ fn arguments<'t>(rest: &mut Slice<'t>, name: &Token, span: Span, count: usize) -
     if count == 0 {
         return Ok((arguments, span));
     }
-    let message = format!("the definition `{name}` has {count} parameters, but gets {} arguments", arguments.len());
-    Err(Diagnostic::error(Code::Arity, message).at(span).help("give one argument for each, in brackets"))
+    let message = format!(
+        "the definition `{name}` has {count} parameters, but gets {} arguments",
+        arguments.len()
+    );
+    Err(Diagnostic::error(Code::Arity, message)
+        .at(span)
+        .help("give one argument for each, in brackets"))
 }
 
 /// Puts tokens in at a place. Those from another file take its span, so that no span crosses files.
@@ -191,6 +249,10 @@ fn splice(output: &mut Tokens, tokens: Slice, place: Span) {
         return output.push((*only, place));
     }
     output.push((Token::symbol("("), place));
-    output.extend(tokens.iter().map(|(token, span)| (*token, if span.file == place.file { *span } else { place })));
+    output.extend(
+        tokens
+            .iter()
+            .map(|(token, span)| (*token, if span.file == place.file { *span } else { place })),
+    );
     output.push((Token::symbol(")"), place));
 }

@@ -6,7 +6,9 @@ use chumsky::pratt::{Operator, infix, left, prefix, right};
 use chumsky::prelude::*;
 use itertools::Itertools;
 
-use crate::front::b::math::grammar::{self, Rule, brackets, call, leaf, list, name, not_a_name, operator, suffixed, symbol, within};
+use crate::front::b::math::grammar::{
+    self, Rule, brackets, call, leaf, list, name, not_a_name, operator, suffixed, symbol, within,
+};
 use crate::front::b::math::syntax::{Formula, Kind, Name, Op, Quantifier};
 use crate::front::b::math::token::{Class, Lexicon};
 use crate::model::{BinaryOp as B, Division, UnaryOp as U};
@@ -97,7 +99,9 @@ pub static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| {
 /// A name goes on through the dots of a renaming, and may end in `$0`.
 fn name_suffix(rest: &str) -> usize {
     let mut after = rest;
-    while let Some(part) = after.strip_prefix('.').filter(|part| part.starts_with(char::is_alphabetic)) {
+    while let Some(part) =
+        after.strip_prefix('.').filter(|part| part.starts_with(char::is_alphabetic))
+    {
         after = part.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
     }
     rest.len() - after.strip_prefix("$0").unwrap_or(after).len()
@@ -113,17 +117,23 @@ pub fn formula() -> Rule<Formula> {
     recursive(|formula| {
         let formula = formula.boxed();
         let joined = operator(BRACKETED).then(formula.clone()).repeated();
-        let inner = formula.clone().foldl(joined, |a, ((op, _), b)| Formula::infix(op, a, b)).boxed();
-        let tuple = list(inner.clone()).map_with(|items, extra| Formula::tuple(items, extra.span())).boxed();
+        let inner =
+            formula.clone().foldl(joined, |a, ((op, _), b)| Formula::infix(op, a, b)).boxed();
+        let tuple = list(inner.clone())
+            .map_with(|items, extra| Formula::tuple(items, extra.span()))
+            .boxed();
         let operand = suffixed(atom(&formula, &inner, &tuple), suffix(&tuple));
         let binary = |level| {
             let associativity = if level == POWER { right(level) } else { left(level) };
-            Operator::boxed(infix(associativity, operator(level), |a, (op, _), b, _| Formula::infix(op, a, b)))
+            Operator::boxed(infix(associativity, operator(level), |a, (op, _), b, _| {
+                Formula::infix(op, a, b)
+            }))
         };
         let sign = prefix(SIGN, symbol("-").labelled("an expression"), |(), operand, extra| {
             Formula::op(Op::Unary(U::Negate), vec![operand], extra.span())
         });
-        operand.pratt((IMPLICATION..=POWER).map(binary).chain([Operator::boxed(sign)]).collect_vec())
+        operand
+            .pratt((IMPLICATION..=POWER).map(binary).chain([Operator::boxed(sign)]).collect_vec())
     })
     .boxed()
 }
@@ -144,10 +154,13 @@ fn tuple_of(names: &[Name], span: Span) -> Formula {
 
 fn atom(formula: &Rule<Formula>, inner: &Rule<Formula>, tuple: &Rule<Formula>) -> Rule<Formula> {
     let names = brackets(list(name())).or(list(name())).then_ignore(symbol(".")).boxed();
-    let quantified = choice((symbol("!").to(Quantifier::Forall), symbol("#").to(Quantifier::Exists)))
-        .then(names.clone())
-        .then(brackets(formula.clone()))
-        .map_with(|((quantifier, names), body), extra| Formula::bind(quantifier, names, vec![body], extra.span()));
+    let quantified =
+        choice((symbol("!").to(Quantifier::Forall), symbol("#").to(Quantifier::Exists)))
+            .then(names.clone())
+            .then(brackets(formula.clone()))
+            .map_with(|((quantifier, names), body), extra| {
+                Formula::bind(quantifier, names, vec![body], extra.span())
+            });
     let gatherers = [
         ("%", Quantifier::Set),
         ("UNION", Quantifier::Union),
@@ -160,36 +173,52 @@ fn atom(formula: &Rule<Formula>, inner: &Rule<Formula>, tuple: &Rule<Formula>) -
         .then(brackets(formula.clone().then_ignore(symbol("|")).then(tuple.clone()).boxed()))
         .map_with(|((quantifier, names), (condition, mut body)), extra| {
             if quantifier == Quantifier::Set {
-                body = Formula::op(Op::Pair, vec![tuple_of(&names, extra.span()), body], extra.span());
+                body =
+                    Formula::op(Op::Pair, vec![tuple_of(&names, extra.span()), body], extra.span());
             }
             Formula::bind(quantifier, names, vec![condition, body], extra.span())
         });
     let condition = symbol("|").ignore_then(formula.clone()).or_not();
-    let set = within("{", list(inner.clone()).then(condition).or_not().boxed(), "}").map_with(|inside, extra| match inside {
-        Some((items, Some(condition))) => comprehension(items, condition, extra.span()),
-        Some((items, None)) => Formula::op(Op::Set, items, extra.span()),
-        None => Formula::op(Op::Set, Vec::new(), extra.span()),
-    });
+    let set = within("{", list(inner.clone()).then(condition).or_not().boxed(), "}").map_with(
+        |inside, extra| match inside {
+            Some((items, Some(condition))) => comprehension(items, condition, extra.span()),
+            Some((items, None)) => Formula::op(Op::Set, items, extra.span()),
+            None => Formula::op(Op::Set, Vec::new(), extra.span()),
+        },
+    );
     let sequence = within("[", list(inner.clone()).or_not().boxed(), "]")
         .map_with(|items, extra| Formula::op(Op::Seq, items.unwrap_or_default(), extra.span()));
     let fields = brackets(list(name().then_ignore(symbol(":")).then(formula.clone()).boxed()));
-    let record = symbol("rec").to(false).or(symbol("struct").to(true)).then(fields).map_with(|(is_set, fields), extra| {
-        let sorted = fields.into_iter().map(|(name, value)| (name.text, value)).sorted_by_key(|(name, _)| *name);
-        let (names, values) = sorted.unzip();
-        Formula::new(if is_set { Kind::Struct(names) } else { Kind::Record(names) }, values, extra.span())
-    });
-    let branch = formula.clone().then_ignore(symbol("THEN")).then(formula.clone());
-    let branches = branch.separated_by(symbol("ELSIF")).at_least(1).collect::<Vec<_>>();
-    let conditional = within("IF", branches.then_ignore(symbol("ELSE")).then(formula.clone()).boxed(), "END").map_with(
-        |(branches, last), extra| {
-            let nest = |otherwise, (condition, then)| Formula::op(Op::If, vec![condition, then, otherwise], extra.span());
-            branches.into_iter().rfold(last, nest)
+    let record = symbol("rec").to(false).or(symbol("struct").to(true)).then(fields).map_with(
+        |(is_set, fields), extra| {
+            let sorted = fields
+                .into_iter()
+                .map(|(name, value)| (name.text, value))
+                .sorted_by_key(|(name, _)| *name);
+            let (names, values) = sorted.unzip();
+            Formula::new(
+                if is_set { Kind::Struct(names) } else { Kind::Record(names) },
+                values,
+                extra.span(),
+            )
         },
     );
+    let branch = formula.clone().then_ignore(symbol("THEN")).then(formula.clone());
+    let branches = branch.separated_by(symbol("ELSIF")).at_least(1).collect::<Vec<_>>();
+    let conditional =
+        within("IF", branches.then_ignore(symbol("ELSE")).then(formula.clone()).boxed(), "END")
+            .map_with(|(branches, last), extra| {
+                let nest = |otherwise, (condition, then)| {
+                    Formula::op(Op::If, vec![condition, then, otherwise], extra.span())
+                };
+                branches.into_iter().rfold(last, nest)
+            });
     let local = group((list(name()), within("BE", formula.clone(), "IN"), formula.clone()));
-    let local = within("LET", local.boxed(), "END")
-        .map_with(|(names, condition, body), extra| Formula::bind(Quantifier::Let, names, vec![condition, body], extra.span()));
-    let bracketed = brackets(tuple.clone()).map_with(|inner, extra| inner.in_brackets(extra.span()));
+    let local = within("LET", local.boxed(), "END").map_with(|(names, condition, body), extra| {
+        Formula::bind(Quantifier::Let, names, vec![condition, body], extra.span())
+    });
+    let bracketed =
+        brackets(tuple.clone()).map_with(|inner, extra| inner.in_brackets(extra.span()));
     choice([
         leaf(),
         bracketed.boxed(),

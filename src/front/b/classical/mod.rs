@@ -27,7 +27,8 @@ struct Development {
 pub fn read(inputs: &Inputs) -> Vec<Unit> {
     let sources = inputs.sources;
     let folder = LazyCell::new(|| [inputs.wanted.clone(), (inputs.siblings)()].concat());
-    let find = |name: &str| folder.iter().copied().find(|file| sources.file(*file).path.ends_with(name));
+    let find =
+        |name: &str| folder.iter().copied().find(|file| sources.file(*file).path.ends_with(name));
     let parse = |file| {
         let (components, errors) = match parse::component(sources, file, &find) {
             Ok(component) => (Vec::from_iter(component), Vec::new()),
@@ -36,14 +37,18 @@ pub fn read(inputs: &Inputs) -> Vec<Unit> {
         Parsed { file, components, errors, is_closed: false }
     };
     units(inputs, &parse, &|components, diagnostics| {
-        let interfaces = check::check(components.iter().map(|(_, component)| component), diagnostics);
+        let interfaces =
+            check::check(components.iter().map(|(_, component)| component), diagnostics);
         Box::new(Development { sources: sources.clone(), components, interfaces })
     })
 }
 
 impl Development {
     fn get(&self, name: &str) -> Option<&Component> {
-        self.components.iter().map(|(_, component)| component).find(|component| component.name.text == name)
+        self.components
+            .iter()
+            .map(|(_, component)| component)
+            .find(|component| component.name.text == name)
     }
 }
 
@@ -51,7 +56,8 @@ impl Specification for Development {
     fn targets(&self) -> Vec<Target> {
         let target = |(file, component): &(FileId, Component)| {
             let links = self.components.iter().flat_map(|(_, other)| &other.links);
-            let uses: Vec<_> = links.filter(|link| link.machine.text == component.name.text).collect();
+            let uses: Vec<_> =
+                links.filter(|link| link.machine.text == component.name.text).collect();
             let standing = if component.is_static() {
                 Standing::Definitions
             } else if uses.iter().any(|link| link.relation == Relation::Refines) {

@@ -18,7 +18,11 @@ use crate::source::{FileId, Sources, Span};
 thread_local!(static COMPONENT: Rule<Component> = grammar());
 
 /// A file of definitions holds no component. `find` gives the file of the folder with some name.
-pub fn component(sources: &Sources, file: FileId, find: &dyn Fn(&str) -> Option<FileId>) -> Result<Option<Component>, Diagnostic> {
+pub fn component(
+    sources: &Sources,
+    file: FileId,
+    find: &dyn Fn(&str) -> Option<FileId>,
+) -> Result<Option<Component>, Diagnostic> {
     let mut definitions = Definitions::new(sources, find);
     let tokens = definitions.gather(file)?;
     if sources.file(file).path.extension().is_some_and(|extension| extension == "def") {
@@ -54,22 +58,33 @@ fn substitution(form: Form, span: Span) -> Substitution {
 
 /// Assignments and calls, which all start with a list of names.
 fn simple(formula: &Rule<Formula>) -> Rule<Form> {
-    let tuple = list(formula.clone()).map_with(|items, extra| Formula::tuple(items, extra.span())).boxed();
+    let tuple =
+        list(formula.clone()).map_with(|items, extra| Formula::tuple(items, extra.span())).boxed();
     let targets = list(suffixed(name().map(|name| name.to_formula()).boxed(), suffix(&tuple)));
     let call = name().then(optional(brackets(list(formula.clone())))).boxed();
     let rest = choice((
         after(":=", list(formula.clone())).map(|values| Form::Assign(Vec::new(), values)),
         after("::", formula.clone()).map(|set| Form::Member(Vec::new(), set)),
-        after(":", brackets(formula.clone())).map(|condition| Form::SuchThat(Vec::new(), condition)),
-        after("<--", call.clone()).map(|(operation, arguments)| Form::Call { results: Vec::new(), operation, arguments }),
+        after(":", brackets(formula.clone()))
+            .map(|condition| Form::SuchThat(Vec::new(), condition)),
+        after("<--", call.clone()).map(|(operation, arguments)| Form::Call {
+            results: Vec::new(),
+            operation,
+            arguments,
+        }),
     ));
     let assignment = targets.then(rest).map(|(written, mut form)| {
-        if let Form::Assign(targets, _) | Form::Member(targets, _) | Form::SuchThat(targets, _) | Form::Call { results: targets, .. } = &mut form {
+        if let Form::Assign(targets, _)
+        | Form::Member(targets, _)
+        | Form::SuchThat(targets, _)
+        | Form::Call { results: targets, .. } = &mut form
+        {
             *targets = written;
         }
         form
     });
-    let call = call.map(|(operation, arguments)| Form::Call { results: Vec::new(), operation, arguments });
+    let call =
+        call.map(|(operation, arguments)| Form::Call { results: Vec::new(), operation, arguments });
     assignment.or(call).boxed()
 }
 
@@ -78,37 +93,68 @@ fn blocks(formula: &Rule<Formula>, body: &Rule<Substitution>) -> Vec<Rule<Form>>
     let branch = formula.clone().then(after("THEN", body.clone())).boxed();
     let otherwise = after("ELSE", body.clone()).or_not().boxed();
     let cases = several(list(formula.clone()).then(after("THEN", body.clone())).boxed(), "OR");
-    let case = formula.clone().then(after("OF", within("EITHER", cases.then(otherwise.clone()).boxed(), "END"))).map(
-        |(subject, (cases, otherwise))| {
+    let case = formula
+        .clone()
+        .then(after("OF", within("EITHER", cases.then(otherwise.clone()).boxed(), "END")))
+        .map(|(subject, (cases, otherwise))| {
             let test = |(values, body): (Vec<Formula>, _)| {
-                let span = values.iter().map(|value| value.span).reduce(Span::to).unwrap_or(subject.span);
+                let span =
+                    values.iter().map(|value| value.span).reduce(Span::to).unwrap_or(subject.span);
                 let operands = vec![subject.clone(), Formula::op(Op::Set, values, span)];
                 (Formula::op(Op::Binary(BinaryOp::In), operands, span), body)
             };
             Form::If(cases.into_iter().map(test).collect(), otherwise)
-        },
-    );
-    let unguarded = body.clone().map(|body| (Formula::op(Op::Truth(true), Vec::new(), body.span), body));
+        });
+    let unguarded =
+        body.clone().map(|body| (Formula::op(Op::Truth(true), Vec::new(), body.span), body));
     let choose = |first, second| {
         group((list(name()), after(first, formula.clone()), after(second, body.clone())))
             .map(|(names, condition, body)| Form::Any(names, condition, body))
             .boxed()
     };
-    let (invariant, variant) = (after("INVARIANT", formula.clone()), after("VARIANT", formula.clone()));
-    let claims = invariant.clone().then(variant.clone()).or(variant.then(invariant).map(|(variant, invariant)| (invariant, variant)));
-    let repeat = group((formula.clone(), after("DO", body.clone()), claims))
-        .map(|(condition, body, (invariant, variant))| Form::While { condition, body, invariant, variant });
+    let (invariant, variant) =
+        (after("INVARIANT", formula.clone()), after("VARIANT", formula.clone()));
+    let claims = invariant
+        .clone()
+        .then(variant.clone())
+        .or(variant.then(invariant).map(|(variant, invariant)| (invariant, variant)));
+    let repeat = group((formula.clone(), after("DO", body.clone()), claims)).map(
+        |(condition, body, (invariant, variant))| Form::While {
+            condition,
+            body,
+            invariant,
+            variant,
+        },
+    );
     let blocks = [
         ("BEGIN", body.clone().map(|body| *body.form).boxed()),
         ("PRE", branch.clone().map(|(condition, body)| Form::Pre(condition, body)).boxed()),
         ("ASSERT", branch.clone().map(|(condition, body)| Form::Assert(condition, body)).boxed()),
-        ("IF", several(branch.clone(), "ELSIF").then(otherwise.clone()).map(|(all, last)| Form::If(all, last)).boxed()),
-        ("SELECT", several(branch, "WHEN").then(otherwise).map(|(all, last)| Form::Select(all, last)).boxed()),
+        (
+            "IF",
+            several(branch.clone(), "ELSIF")
+                .then(otherwise.clone())
+                .map(|(all, last)| Form::If(all, last))
+                .boxed(),
+        ),
+        (
+            "SELECT",
+            several(branch, "WHEN")
+                .then(otherwise)
+                .map(|(all, last)| Form::Select(all, last))
+                .boxed(),
+        ),
         ("CASE", case.boxed()),
         ("CHOICE", several(unguarded.boxed(), "OR").map(|all| Form::Select(all, None)).boxed()),
         ("ANY", choose("WHERE", "THEN")),
         ("LET", choose("BE", "IN")),
-        ("VAR", list(name()).then(after("IN", body.clone())).map(|(names, body)| Form::Var(names, body)).boxed()),
+        (
+            "VAR",
+            list(name())
+                .then(after("IN", body.clone()))
+                .map(|(names, body)| Form::Var(names, body))
+                .boxed(),
+        ),
         ("WHILE", repeat.boxed()),
     ];
     blocks.into_iter().map(|(keyword, inside)| within(keyword, inside, "END")).collect()
@@ -123,7 +169,10 @@ fn substitutions(formula: &Rule<Formula>) -> (Rule<Substitution>, Rule<Substitut
     // Only the expansion of a definition puts brackets here.
     forms.push(brackets(body.clone()).map(|body| *body.form).boxed());
     forms.push(simple(formula));
-    let single = choice(forms).labelled("a substitution").map_with(|form, extra| substitution(form, extra.span())).boxed();
+    let single = choice(forms)
+        .labelled("a substitution")
+        .map_with(|form, extra| substitution(form, extra.span()))
+        .boxed();
     let joined = symbol(";").to(false).or(symbol("||").to(true)).then(single.clone()).repeated();
     declared.define(single.clone().foldl(joined, |mut left, (is_parallel, right)| {
         let span = left.span.to(right.span);
@@ -141,13 +190,21 @@ fn substitutions(formula: &Rule<Formula>) -> (Rule<Substitution>, Rule<Substitut
 
 fn operations(single: Rule<Substitution>) -> Rule<Vec<Operation>> {
     let results = optional(list(name()).then_ignore(symbol("<--")).boxed());
-    let refines = optional(just(Token::plain(Class::Name, "ref")).ignore_then(list(name())).boxed());
-    let body = several(single, "||").map_with(|parts, extra| match parts.into_iter().exactly_one() {
-        Ok(only) => only,
-        Err(parts) => substitution(Form::Parallel(parts.collect()), extra.span()),
-    });
+    let refines =
+        optional(just(Token::plain(Class::Name, "ref")).ignore_then(list(name())).boxed());
+    let body =
+        several(single, "||").map_with(|parts, extra| match parts.into_iter().exactly_one() {
+            Ok(only) => only,
+            Err(parts) => substitution(Form::Parallel(parts.collect()), extra.span()),
+        });
     group((results, name(), optional(brackets(list(name()))), refines, symbol("="), body))
-        .map(|(results, name, parameters, refines, (), body)| Operation { name, results, parameters, refines, body })
+        .map(|(results, name, parameters, refines, (), body)| Operation {
+            name,
+            results,
+            parameters,
+            refines,
+            body,
+        })
         .separated_by(symbol(";"))
         .allow_trailing()
         .collect()
@@ -157,25 +214,44 @@ fn operations(single: Rule<Substitution>) -> Rule<Vec<Operation>> {
 /// Adds a parsed clause to its component.
 type Addition = Box<dyn FnOnce(&mut Component)>;
 
-fn clause<T: 'static>(keyword: &'static str, content: Rule<T>, add: impl Fn(&mut Clauses, T) + Copy + 'static) -> Rule<Addition> {
-    after(keyword, content).map(move |content| -> Addition { Box::new(move |component| add(&mut component.clauses, content)) }).boxed()
+fn clause<T: 'static>(
+    keyword: &'static str,
+    content: Rule<T>,
+    add: impl Fn(&mut Clauses, T) + Copy + 'static,
+) -> Rule<Addition> {
+    after(keyword, content)
+        .map(move |content| -> Addition {
+            Box::new(move |component| add(&mut component.clauses, content))
+        })
+        .boxed()
 }
 
 fn links(keyword: &'static str, relation: Relation, formula: &Rule<Formula>) -> Rule<Addition> {
-    let link = name().then(optional(brackets(list(formula.clone())))).map(move |(name, arguments)| {
-        let (prefix, machine) = name.text.split_at(name.text.rfind('.').map_or(0, |dot| dot + 1));
-        Link { relation, machine: Name::new(machine, name.span), prefix: ustr(prefix), arguments }
-    });
-    after(keyword, list(link.boxed())).map(|links| -> Addition { Box::new(|component| component.links.extend(links)) }).boxed()
+    let link =
+        name().then(optional(brackets(list(formula.clone())))).map(move |(name, arguments)| {
+            let (prefix, machine) =
+                name.text.split_at(name.text.rfind('.').map_or(0, |dot| dot + 1));
+            Link {
+                relation,
+                machine: Name::new(machine, name.span),
+                prefix: ustr(prefix),
+                arguments,
+            }
+        });
+    after(keyword, list(link.boxed()))
+        .map(|links| -> Addition { Box::new(|component| component.links.extend(links)) })
+        .boxed()
 }
 
 fn grammar() -> Rule<Component> {
     let formula = formula();
     let (single, body) = substitutions(&formula);
     let (names, operations) = (list(name()), operations(single));
-    let formulas: Rule<Vec<Formula>> = formula.clone().separated_by(symbol(";")).allow_trailing().collect().boxed();
+    let formulas: Rule<Vec<Formula>> =
+        formula.clone().separated_by(symbol(";")).allow_trailing().collect().boxed();
     let set = name().then(optional(after("=", within("{", names.clone(), "}"))));
-    let sets: Rule<Vec<_>> = set.separated_by(symbol(";").or(symbol(","))).allow_trailing().collect().boxed();
+    let sets: Rule<Vec<_>> =
+        set.separated_by(symbol(";").or(symbol(","))).allow_trailing().collect().boxed();
     let mut clauses = vec![
         clause("PROMOTES", names.clone(), |clauses, names| clauses.promotes.extend(names)),
         clause("SETS", sets, |clauses, sets| clauses.sets.extend(sets)),
@@ -183,12 +259,16 @@ fn grammar() -> Rule<Component> {
             clauses.concrete.extend(names.iter().map(|name| name.text));
             clauses.variables.extend(names);
         }),
-        clause("INVARIANT", formula.clone(), |clauses, invariant| clauses.invariants.push(invariant)),
+        clause("INVARIANT", formula.clone(), |clauses, invariant| {
+            clauses.invariants.push(invariant)
+        }),
         clause("ASSERTIONS", formulas.clone(), |clauses, all| clauses.assertions.extend(all)),
         clause("VARIANT", formula.clone(), |clauses, variant| clauses.variant = Some(variant)),
         clause("INITIALISATION", body, |clauses, body| clauses.initialisation = Some(body)),
         clause("OPERATIONS", operations.clone(), |clauses, all| clauses.operations.extend(all)),
-        clause("LOCAL_OPERATIONS", operations.clone(), |clauses, all| clauses.local_operations.extend(all)),
+        clause("LOCAL_OPERATIONS", operations.clone(), |clauses, all| {
+            clauses.local_operations.extend(all)
+        }),
         clause("EVENTS", operations, |clauses, all| {
             clauses.has_events = true;
             clauses.operations.extend(all);
@@ -198,12 +278,30 @@ fn grammar() -> Rule<Component> {
     ];
     clauses.extend(["SEES", "USES"].map(|word| links(word, Relation::Sees, &formula)));
     clauses.extend(["INCLUDES", "IMPORTS"].map(|word| links(word, Relation::Includes, &formula)));
-    clauses.extend(["CONSTANTS", "ABSTRACT_CONSTANTS", "CONCRETE_CONSTANTS"].map(|word| clause(word, names.clone(), |clauses, names| clauses.constants.extend(names))));
-    clauses.extend(["VARIABLES", "ABSTRACT_VARIABLES"].map(|word| clause(word, names.clone(), |clauses, names| clauses.variables.extend(names))));
-    clauses.extend(["CONSTRAINTS", "PROPERTIES", "VALUES"].map(|word| clause(word, formulas.clone(), |clauses, all| clauses.properties.extend(all))));
+    clauses.extend(
+        ["CONSTANTS", "ABSTRACT_CONSTANTS", "CONCRETE_CONSTANTS"].map(|word| {
+            clause(word, names.clone(), |clauses, names| clauses.constants.extend(names))
+        }),
+    );
+    clauses.extend(
+        ["VARIABLES", "ABSTRACT_VARIABLES"].map(|word| {
+            clause(word, names.clone(), |clauses, names| clauses.variables.extend(names))
+        }),
+    );
+    clauses.extend(
+        ["CONSTRAINTS", "PROPERTIES", "VALUES"].map(|word| {
+            clause(word, formulas.clone(), |clauses, all| clauses.properties.extend(all))
+        }),
+    );
     after("MACHINE", name())
         .then(optional(brackets(names)))
-        .map(|(name, parameters)| Component { name, parameters, clauses: Clauses::default(), links: Vec::new(), preferences: Vec::new() })
+        .map(|(name, parameters)| Component {
+            name,
+            parameters,
+            clauses: Clauses::default(),
+            links: Vec::new(),
+            preferences: Vec::new(),
+        })
         .foldl(choice(clauses).labelled("a clause").repeated(), |mut component, add| {
             add(&mut component);
             component

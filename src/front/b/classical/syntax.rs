@@ -78,7 +78,11 @@ pub enum Form {
     Assign(Vec<Formula>, Vec<Formula>),
     Member(Vec<Formula>, Formula),
     SuchThat(Vec<Formula>, Formula),
-    Call { results: Vec<Formula>, operation: Name, arguments: Vec<Formula> },
+    Call {
+        results: Vec<Formula>,
+        operation: Name,
+        arguments: Vec<Formula>,
+    },
     /// With no parts it is `skip`.
     Sequence(Vec<Substitution>),
     Parallel(Vec<Substitution>),
@@ -91,7 +95,12 @@ pub enum Form {
     /// Also `LET`.
     Any(Vec<Name>, Formula, Substitution),
     Var(Vec<Name>, Substitution),
-    While { condition: Formula, body: Substitution, invariant: Formula, variant: Formula },
+    While {
+        condition: Formula,
+        body: Substitution,
+        invariant: Formula,
+        variant: Formula,
+    },
 }
 
 impl Component {

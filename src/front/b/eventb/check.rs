@@ -16,7 +16,6 @@ use crate::source::Span;
 
 const DROPPED: &str =
     "this machine has dropped that variable, so only its invariants and witnesses can use it";
-const LONG_DROPPED: &str = "an earlier refinement dropped that variable; use what replaced it";
 const UNBORN: &str = "a variable has no value before INITIALISATION; use constants instead";
 
 pub fn check(development: &Development) -> Diagnostics {
@@ -86,21 +85,15 @@ impl<'a> Checker<'a> {
             .flat_map(|owner| owner.sets.iter().chain(&owner.names));
         self.inference.distinct(declared);
         self.inference.names = types(contexts.into_iter().chain([component]));
-        for machine in development.chain(component) {
-            machine
-                .names
-                .iter()
-                .for_each(|name| self.inference.hidden.insert(name.text, LONG_DROPPED));
-        }
         let constants = self.inference.names.open();
+        let chain = development.chain(component);
+        let earlier = chain.iter().flat_map(|machine| &machine.names);
+        earlier.clone().for_each(|name| inherit(&mut self.inference.names, name.text, name));
         let abstract_variables = self.abstract_variables();
-        abstract_variables
-            .iter()
-            .for_each(|name| inherit(&mut self.inference.names, name.text, name));
         self.introduce(&component.names, abstract_variables, &component.claims);
         self.inference.names.close(constants);
 
-        abstract_variables.iter().for_each(|name| self.inference.hidden.insert(name.text, DROPPED));
+        earlier.for_each(|name| self.inference.hidden.insert(name.text, DROPPED));
         self.inference.distinct(component.events.iter().map(|event| &event.name));
         let (starts, events): (Vec<_>, Vec<_>) =
             component.events.iter().partition(|event| event.is_initialisation());
