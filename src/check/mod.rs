@@ -6,6 +6,8 @@ mod liveness;
 mod ltl;
 mod runs;
 mod safety;
+#[cfg(test)]
+mod twins;
 
 pub use finding::{Finding, FindingKind, Step, Trace, Valuation};
 pub use liveness::default_progress;

@@ -19,6 +19,8 @@ mod rows;
 mod search;
 mod store;
 mod system;
+#[cfg(test)]
+pub(crate) mod twins;
 mod write;
 
 pub use automaton::{Automaton, Transition};

@@ -21,8 +21,8 @@ pub struct Expr {
 #[derive(Clone, Debug)]
 pub enum Term {
     Number(i32),
-    /// `'red`
-    Quoted(Ustr),
+    /// `'red`, or `'send[1]`
+    Quoted(Labels),
     Name(Name),
     /// `#S`
     Size(Labels),

@@ -144,7 +144,7 @@ impl<'a> Grammar<'a> {
             let listed = between("{", &list(&labels, ","), "}").map(Set::Listed);
             let set = upper().map(Set::Named).or(listed).boxed();
             let whole_set = spanned(set.clone().map(|set| vec![Part::Set(set)]));
-            let operand = Self::operand(&whole_set);
+            let operand = Self::operand(&whole_set, &labels);
             let expression = chain(&operand, 0);
             let range = expression.clone().then(after("..", &expression).or_not());
             let domain = choice((
@@ -183,14 +183,14 @@ impl<'a> Grammar<'a> {
         }
     }
 
-    fn operand(set: &Rule<'a, Labels>) -> Rule<'a, Vec<Term>> {
+    fn operand(set: &Rule<'a, Labels>, labels: &Rule<'a, Labels>) -> Rule<'a, Vec<Term>> {
         recursive(|operand| {
             let expression = chain(&operand.boxed(), 0);
             let element = between("(", &set.clone().then(after(",", &expression)).boxed(), ")");
             let single = choice((
                 select! { Token::Number(number) => Term::Number(number) },
                 lower().or(upper()).map(Term::Name),
-                after("'", &lower()).map(|name| Term::Quoted(name.text)),
+                after("'", labels).map(Term::Quoted),
                 after("#", set).map(Term::Size),
             ));
             let base = choice((

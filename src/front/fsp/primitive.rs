@@ -205,12 +205,7 @@ impl<'a> Builder<'a, '_> {
                 Ok(state)
             }
             Local::Jump { before, name, indices } => {
-                let mut targets = self.compiler.globals.expand(indices, scope)?;
-                let (Some((chosen, _)), []) = (targets.pop(), &targets[..]) else {
-                    let error =
-                        Diagnostic::error(Code::TypeMismatch, "this names several processes");
-                    return Err(error.at(indices.span).help("give each index one value").into());
-                };
+                let chosen = self.compiler.globals.label(indices, scope)?;
                 let last = self.named(*name, chosen)?;
                 before.iter().rev().try_fold(last, |next, call| self.insert(call, scope, next))
             }

@@ -104,9 +104,7 @@ impl Globals {
         for term in &expr.terms {
             let value = match term {
                 Term::Number(number) => Value::Number(*number),
-                Term::Quoted(word) => {
-                    Value::of(&Label([Segment::Name(*word)].into_iter().collect()))
-                }
+                Term::Quoted(pattern) => Value::of(&self.label(pattern, scope)?),
                 Term::Name(name) => self.look_up(*name, scope)?,
                 Term::Size(set) => Value::Number(self.labels(set, scope)?.len() as i32),
                 Term::Element(set) => {
@@ -173,6 +171,16 @@ impl Globals {
 
     /// Each label of a pattern, with the variables that it binds.
     pub fn expand(&self, pattern: &Labels, scope: &Scope) -> Result<Vec<(Label, Scope)>> {
+        self.expand_within(pattern, scope, false)
+    }
+
+    /// A variable that is bound within braces does not outlive them, so it may hide another.
+    fn expand_within(
+        &self,
+        pattern: &Labels,
+        scope: &Scope,
+        in_braces: bool,
+    ) -> Result<Vec<(Label, Scope)>> {
         let mut found = vec![(Label::default(), scope.clone())];
         for part in &pattern.parts {
             if let Part::Word(word) = part {
@@ -186,7 +194,9 @@ impl Globals {
                     return Err(too_many("labels", MAX_LABELS, pattern.span));
                 }
                 let variable = if let Part::Index(variable, _) = part { *variable } else { None };
-                if let Some(name) = variable.filter(|name| scope.get(name.text).is_some()) {
+                if let Some(name) =
+                    variable.filter(|name| !in_braces && scope.get(name.text).is_some())
+                {
                     let message = format!("the variable `{}` is already in use", name.text);
                     return Err(Diagnostic::error(Code::Duplicate, message)
                         .at(name.span)
@@ -203,6 +213,16 @@ impl Globals {
             found = longer;
         }
         Ok(found)
+    }
+
+    /// The one label of a pattern.
+    pub fn label(&self, pattern: &Labels, scope: &Scope) -> Result<Label> {
+        let labels = self.expand(pattern, scope)?.into_iter().map(|(label, _)| label);
+        labels.exactly_one().map_err(|_| {
+            Diagnostic::error(Code::TypeMismatch, "this must stand for exactly one thing")
+                .at(pattern.span)
+                .help("give each index one value")
+        })
     }
 
     /// The distinct labels of a pattern, in order of appearance.
@@ -254,7 +274,11 @@ impl Globals {
             Set::Listed(patterns) => {
                 let mut labels = Vec::new();
                 for pattern in patterns {
-                    labels.extend(self.expand(pattern, scope)?.into_iter().map(|(label, _)| label));
+                    labels.extend(
+                        self.expand_within(pattern, scope, true)?
+                            .into_iter()
+                            .map(|(label, _)| label),
+                    );
                     if labels.len() > MAX_LABELS {
                         return Err(too_many("labels", MAX_LABELS, pattern.span));
                     }

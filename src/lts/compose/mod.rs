@@ -137,7 +137,7 @@ struct Offer {
 }
 
 /// As in LTSA, a state is END if nothing can happen and every process that has an END is there.
-/// All such states are one.
+/// All such states are one. There is no END if some action belongs only to processes that have none.
 struct Ending {
     mask: Vec<u64>,
     value: Vec<u64>,
@@ -183,7 +183,9 @@ impl Composition {
             }
             members.push(Member::new(process, &labels, &mut layout));
         }
-        let ending = Ending::new(&members, &mut layout);
+        let can_end = |member: &usize| members[*member].end.is_some();
+        let all_can_stop = participants.iter().all(|it| it.is_empty() || it.iter().any(can_end));
+        let ending = all_can_stop.then(|| Ending::new(&members, &mut layout)).flatten();
         let instances = network.processes.iter().filter_map(|process| process.instance.clone());
         let mut composition = Self {
             labels,
