@@ -121,10 +121,9 @@ impl<'a> Checker<'a> {
                     return Ok(None);
                 }
                 match self.has_cuts {
-                    true => Err(Doubt::Bound {
-                        property: property.name.clone(),
-                        trace: Trace::default(),
-                    }),
+                    true => {
+                        Err(Doubt::Bound { property: property.name.clone(), trace: Box::default() })
+                    }
                     false => Ok(Some(Finding::new(
                         FindingKind::Reachable,
                         "no run gets there",
@@ -147,7 +146,7 @@ impl<'a> Checker<'a> {
             && self.has_cuts
             && let Some(Finding { trace, .. }) = search(self, Cuts::Absent)?
         {
-            return Err(Doubt::Bound { property: property.name.clone(), trace });
+            return Err(Doubt::Bound { property: property.name.clone(), trace: trace.into() });
         }
         Ok(finding)
     }

@@ -59,7 +59,7 @@ impl<'a> Refuter<'a> {
                 truth[index] = match atom {
                     Atom::Predicate(number) => {
                         (runs.system.holds(*number, runs.words(state))).map_err(|reason| {
-                            Doubt::Undecided { reason, trace: runs.trace_to(state) }
+                            Doubt::Undecided { reason, trace: runs.trace_to(state).into() }
                         })?
                     }
                     Atom::Enabled(_) => {

@@ -86,7 +86,7 @@ pub enum Doubt {
     /// The trace ends with the step that could not be decided.
     Undecided {
         reason: Diagnostic,
-        trace: Trace,
+        trace: Box<Trace>,
     },
     /// The findings rest on a guessed start, which this value of `initial` would confirm.
     GuessedStart(String),
@@ -94,7 +94,7 @@ pub enum Doubt {
     /// The property fails only if the steps that a bound dropped are ignored, as on this run.
     Bound {
         property: String,
-        trace: Trace,
+        trace: Box<Trace>,
     },
     /// Starvation was asked about, but no label names an instance.
     NoInstances,

@@ -61,7 +61,7 @@ pub fn doubts(system: &dyn TransitionSystem, found: &Exploration) -> Vec<Doubt> 
     });
     let undecided = found.undecided.iter().map(|(reason, sighting)| Doubt::Undecided {
         reason: (**reason).clone(),
-        trace: Tracer::through(system, found, *sighting, Vec::new()),
+        trace: Tracer::through(system, found, *sighting, Vec::new()).into(),
     });
     limit
         .into_iter()

@@ -121,6 +121,11 @@ fn check_entry(
         }
     }
     drop(request);
+    // What holds of part of a machine, or of an abstraction, may not hold of the machine.
+    let is_guess = |doubt: &Doubt| matches!(doubt, Doubt::GuessedStart(_));
+    if checkable.system.is_abstract() || !checkable.doubts.iter().all(is_guess) {
+        results.held.clear();
+    }
     results.doubts.append(&mut checkable.doubts);
     if let Some(alone) = alone {
         let is_property = |kind| !matches!(kind, FindingKind::Deadlock | FindingKind::Fault(_));
@@ -129,7 +134,7 @@ fn check_entry(
         results.held.extend(alone.held);
     }
     let has_findings = !results.findings.is_empty();
-    results.doubts.retain(|doubt| has_findings || !matches!(doubt, Doubt::GuessedStart(_)));
+    results.doubts.retain(|doubt| has_findings || !is_guess(doubt));
     report.add_fidelity(&*checkable.system, results.cut_states > 0);
     describe(report, loader, results, &fairness_applied);
     Ok(checkable.warnings)

@@ -1,8 +1,8 @@
 //! The integration tests, as one binary so that they link once.
 
-mod ground;
 mod checking;
 mod fsp;
+mod ground;
 mod inputs;
 mod support;
 mod twin;

@@ -374,7 +374,7 @@ impl<'a> Grammar<'a> {
         let locals = after(",", &local.boxed()).repeated().collect::<Vec<_>>();
         let extension = after("+", &self.set).or_not();
         let primitive = group((
-            modifiers.clone(),
+            modifiers,
             self.head(),
             body,
             locals,
