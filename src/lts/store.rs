@@ -216,7 +216,8 @@ impl<'a> Table<'a> {
         let mut index = self.home(entry);
         loop {
             let bucket = &mut self.buckets[index];
-            if bucket.iter().fold(false, |found, &slot| found | (slot == entry)) {
+            // Left to itself, the compiler makes this eight branches that cannot be predicted.
+            if black_box(bucket.iter().filter(|&&slot| slot == entry).count()) > 0 {
                 return false;
             }
             if bucket[7] == 0 {
