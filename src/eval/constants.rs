@@ -198,11 +198,13 @@ fn attempt(
         .filter(|reach| *reach > high)
         .map(|reach| (low.min(-reach), reach));
     let mut sampled = None;
-    for integers in [(low, high)].into_iter().chain(wider) {
+    // Values beyond the default integers are taken only if there is no solution within them.
+    for (round, integers) in [(low, high); 2].into_iter().chain(wider).enumerate() {
         let mut evaluator = Evaluator::new(universe);
-        evaluator.allow_work(if sampled.is_some() { work.min(WORK / 10) } else { work });
+        evaluator.allow_work(if round > 1 { work.min(WORK / 10) } else { work });
         let mut problem = Problem::new(&variables, &conjuncts, Mode::Choice).forgiving(true);
         (problem.is_trusting, problem.integers) = (true, Some(integers));
+        problem.is_confined = round == 0;
         let (before, mut solutions) = (universe.checkpoint(), Vec::new());
         let searched = evaluator.purely(|evaluator| {
             evaluator.solve(&mut problem, &mut |evaluator, _| {

@@ -274,6 +274,9 @@ impl<'m> Evaluator<'m> {
             Mode::Witness => (Window::witness(problem.variables.len()), defaults()),
             Mode::Listing | Mode::Partial => return self.list_whole(&plan.domain),
         };
+        if problem.is_confined {
+            window.confine();
+        }
         let mut values = self.list(&plan.domain, &mut window)?;
         if window.is_partial {
             problem.sampled.get_or_insert(plan.target.variable);

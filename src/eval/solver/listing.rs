@@ -45,6 +45,11 @@ impl Window {
         }
     }
 
+    /// Takes nothing from a domain that lies beyond the default integers.
+    pub fn confine(&mut self) {
+        self.run = 0;
+    }
+
     /// Wide enough to find most witnesses, and small enough for this many unknowns together.
     pub fn witness(unknowns: usize) -> Window {
         let run = [2_000, 2_000, 48, 12].get(unknowns).copied().unwrap_or(4);

@@ -70,6 +70,8 @@ pub(super) struct Problem<'p> {
     pub is_trusting: bool,
     /// Overrides the default integers.
     pub integers: Option<(i64, i64)>,
+    /// Whether to give up on a bound that lies beyond the default integers.
+    pub is_confined: bool,
     /// The first variable of which only some values were tried.
     pub sampled: Option<VarId>,
     /// The conjuncts that are known to hold, out of order.
@@ -92,6 +94,7 @@ impl<'p> Problem<'p> {
             is_forgiving: false,
             is_trusting: false,
             integers: None,
+            is_confined: false,
             sampled: None,
             settled: Vec::new(),
             guesses: 0,

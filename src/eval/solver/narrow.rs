@@ -275,7 +275,11 @@ impl Evaluator<'_> {
                 .zip(b)
                 .map(|(a, b)| self.narrow_equation(a, b, true, how))
                 .fold(Domain::All, Domain::meet),
-            _ => self.narrow_order(&left, &right, BinaryOp::Equal, how),
+            _ => match self.narrow_order(&left, &right, BinaryOp::Equal, how) {
+                // With no bound in sight, nothing shows that the sides are numbers at all.
+                Domain::Numbers { low: None, high: None, .. } => Domain::All,
+                domain => domain,
+            },
         }
     }
 }
