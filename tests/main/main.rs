@@ -1,6 +1,8 @@
 //! The integration tests, as one binary so that they link once.
 
 mod checking;
+mod classical_b;
+mod eventb;
 mod fsp;
 mod ground;
 mod inputs;
