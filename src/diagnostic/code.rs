@@ -38,11 +38,21 @@ codes! {
     Duplicate = 201, "A name is defined twice.";
     Cycle = 202, "Definitions depend on each other in a circle.";
     MissingComponent = 203, "A module, machine, context or file that is referred to is absent.";
+    Hidden = 210, "A definition of another module is not exported, not imported, or opaque.";
+    Interface = 211, "An import or export does not agree with the definition.";
+    StateAccess = 212, "State is read or changed where that is not allowed.";
+    Misplaced = 213, "A name or construct has no meaning in this place.";
     Refinement = 220, "A component or event does not fit the one that it refines or uses.";
     Assignment = 221, "Something is assigned that cannot be, or is assigned twice at once.";
 
     TypeMismatch = 300, "A value cannot have the type that its place needs.";
     Arity = 301, "The number of arguments, fields or parameters is wrong.";
+    Operand = 310, "An operator or construct is given the wrong kind of value.";
+    NeverEqual = 311, "Values are compared or combined whose types have nothing in common.";
+    NoField = 312, "A record has no such field, or a tuple no such position.";
+    NeverMatches = 313, "A pattern can never match the value that it is given.";
+    Returns = 314, "An operation returns a value where it must not, or none where it must.";
+    Measure = 315, "A measure does not fit its function.";
     Untyped = 320, "Nothing determines the type of a name or expression.";
 
     Undefined = 400, "An expression has no value.";

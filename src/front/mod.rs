@@ -8,6 +8,7 @@ pub mod b;
 pub mod fsp;
 pub mod ltl;
 pub mod syntax;
+pub mod vdm;
 
 use crate::diagnostic::Diagnostics;
 use crate::model::{Expr, Model};

@@ -30,6 +30,7 @@ impl Notation {
 
     pub(super) fn read(self, inputs: &Inputs) -> Vec<Unit> {
         match self {
+            Notation::Vdm => crate::front::vdm::read(inputs),
             Notation::EventB => crate::front::b::eventb::read(inputs),
             Notation::ClassicalB => crate::front::b::classical::read(inputs),
             _ => {
