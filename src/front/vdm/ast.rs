@@ -128,6 +128,11 @@ pub enum PatternKind {
 }
 
 impl Pattern {
+    /// The name that it consists of.
+    pub fn name(&self) -> Option<Ustr> {
+        if let PatternKind::Name(name) = *self.kind { Some(name) } else { None }
+    }
+
     /// The patterns inside it that are names, from left to right.
     pub fn names(&self) -> Vec<(Ustr, &Pattern)> {
         use PatternKind as P;
@@ -350,6 +355,12 @@ pub struct Callable {
     pub body: Option<Term>,
     pub contract: Contract,
     pub measure: Option<Term>,
+}
+
+impl Callable {
+    pub fn is_unspecified(&self) -> bool {
+        self.body.as_ref().is_some_and(|body| matches!(*body.kind, TermKind::Unspecified))
+    }
 }
 
 /// The `inv`, `init`, `eq` or `ord` of a type.

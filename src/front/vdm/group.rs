@@ -66,21 +66,37 @@ struct Folder<'a> {
     has_siblings: bool,
 }
 
-fn provided(module: &Module) -> Vec<Missing> {
-    let names = |item: &Item| -> Vec<Ustr> {
-        match item {
-            Item::Callable(callable) => vec![callable.name.text],
-            Item::Value(value) => value.bind.pattern.names().iter().map(|name| name.0).collect(),
-            Item::Type(ty) => {
-                let variables = ty.fields().iter().filter(|_| ty.is_state).filter_map(|f| f.name);
-                variables.chain([ty.name]).map(|name| name.text).collect()
-            }
+fn defined_names(item: &Item) -> Vec<Ustr> {
+    match item {
+        Item::Callable(callable) => vec![callable.name.text],
+        Item::Value(value) => value.bind.pattern.names().iter().map(|name| name.0).collect(),
+        Item::Type(ty) => {
+            let variables = ty.fields().iter().filter(|_| ty.is_state).filter_map(|f| f.name);
+            variables.chain([ty.name]).map(|name| name.text).collect()
         }
-    };
+    }
+}
+
+fn provided(module: &Module) -> Vec<Missing> {
     match module.name {
         Some(name) => vec![Missing::Module(name.text)],
-        None => module.items.iter().flat_map(names).map(Missing::Name).collect(),
+        None => module.items.iter().flat_map(defined_names).map(Missing::Name).collect(),
     }
+}
+
+fn is_stub(item: &Item) -> bool {
+    matches!(item, Item::Callable(callable) if callable.is_unspecified())
+}
+
+/// A project's copy of a library keeps what it defines, and takes the rest from the built-in one.
+fn fill_stub(mut copy: Module, library: Module) -> Module {
+    let names = |module: &Module| module.items.iter().flat_map(defined_names).collect_vec();
+    let built_in = names(&library);
+    copy.items.retain(|item| !(is_stub(item) && built_in.contains(&defined_names(item)[0])));
+    let kept = names(&copy);
+    copy.items
+        .extend(library.items.into_iter().filter(|item| !kept.contains(&defined_names(item)[0])));
+    copy
 }
 
 impl Folder<'_> {
@@ -165,16 +181,23 @@ impl Folder<'_> {
         files: &BTreeSet<FileId>,
         libraries: &BTreeSet<(&str, &str)>,
     ) -> (Program, Diagnostics) {
-        let is_library = |module: &Module| {
-            module.name.is_some_and(|own| LIBRARY.iter().any(|(name, _)| own.text == *name))
+        let built_in = |(name, text): (&str, &str)| {
+            let file = self.inputs.sources.add(format!("<built in>/{name}.vdmsl"), text);
+            parse::document(file, text).0.pop()
+        };
+        let bind = |module: Module| {
+            let is_it = |(name, _): &(&str, _)| module.name.is_some_and(|own| own.text == *name);
+            let library =
+                LIBRARY.into_iter().find(is_it).filter(|_| module.items.iter().any(is_stub));
+            match library.and_then(built_in) {
+                Some(library) => (true, fill_stub(module, library)),
+                None => (false, module),
+            }
         };
         let files = self.sorted(files);
-        let own = files.iter().flat_map(|file| self.documents[file].modules.clone());
-        let built_in = libraries.iter().flat_map(|(name, text)| {
-            let file = self.inputs.sources.add(format!("<built in>/{name}.vdmsl"), *text);
-            parse::document(file, text).0
-        });
-        declare(own.chain(built_in).map(|module| (is_library(&module), module)).collect())
+        let own = files.iter().flat_map(|file| self.documents[file].modules.clone()).map(bind);
+        let added = libraries.iter().copied().filter_map(built_in).map(|module| (true, module));
+        declare(own.chain(added).collect())
     }
 
     fn unit(&self, group: Group) -> Unit {

@@ -9,6 +9,7 @@ mod check;
 mod declare;
 mod group;
 mod lex;
+mod lower;
 mod parse;
 mod program;
 mod types;
@@ -28,10 +29,10 @@ struct Checked {
 
 impl Specification for Checked {
     fn targets(&self) -> Vec<Target> {
-        Vec::new()
+        lower::targets(&self.program, &self.sources)
     }
 
-    fn lower(&self, _: &str, _: &Request) -> Result<Lowered, Diagnostics> {
-        Err(Vec::new())
+    fn lower(&self, target: &str, request: &Request) -> Result<Lowered, Diagnostics> {
+        lower::lower(&self.program, &self.sources, target, request)
     }
 }
