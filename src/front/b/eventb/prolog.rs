@@ -17,6 +17,8 @@ pub struct Term {
 
 #[derive(Logos)]
 #[logos(skip r"[\s\u{feff}]+")]
+#[logos(skip(r"%[^\n]*", allow_greedy = true))]
+#[logos(skip r"/\*([^*]|\*+[^*/])*\*+/")]
 enum Shape {
     #[regex(r"[A-Za-z_][A-Za-z0-9_]*|-?[0-9]+")]
     Plain,
