@@ -137,14 +137,19 @@ fn is_blank(character: char) -> bool {
     character.is_whitespace() || matches!(character, '\u{FEFF}' | '\u{200B}')
 }
 
+/// Names may use any script and its symbols, but not the punctuation, arrows and mathematical
+/// operators that come with text pasted from a paper.
 fn starts_word(character: char) -> bool {
-    character.is_alphabetic() || character == '$'
+    match character {
+        '$' => true,
+        '\u{2000}'..='\u{206F}' | '\u{2190}'..='\u{22FF}' | char::REPLACEMENT_CHARACTER => false,
+        '\u{100}'.. => !is_blank(character),
+        _ => character.is_alphabetic(),
+    }
 }
 
 fn word_length(text: &str) -> usize {
-    let continues = |c: char| {
-        c.is_alphanumeric() || matches!(c, '_' | '\'' | '$' | '\u{300}'..='\u{36F}' | '・')
-    };
+    let continues = |c: char| starts_word(c) || c.is_ascii_digit() || matches!(c, '_' | '\'');
     if !text.starts_with(starts_word) {
         return 0;
     }

@@ -148,6 +148,8 @@ impl Checker<'_> {
         } else if self.visit(body, None) == Ty::Unit && signature.result != Ty::Unit {
             let message = format!("`{name}` never returns its `{}`", self.show(&signature.result));
             self.error(Code::Returns, name.span, message, "end it with `return` and a value");
+        } else if signature.result != Ty::Unit {
+            self.check_ending(body);
         }
     }
 

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{Checker, Place, Want};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::front::vdm::ast::{
-    Bind, Domain, Local, Name, Pattern, Prefix, Term, TermKind as T, ValueDefinition,
+    Bind, Domain, Infix, Local, Name, Pattern, Prefix, Term, TermKind as T, ValueDefinition,
 };
 use crate::front::vdm::program::{Aspect, DefinitionId};
 use crate::front::vdm::types::{Numeric, Ty};
@@ -23,17 +23,6 @@ fn literal_type(value: &Value) -> Ty {
         Value::Seq(_) => Ty::Seq(Ty::Char.into(), true),
         Value::Big(number) if !number.is_int() => Ty::REAL,
         _ => Ty::NAT1,
-    }
-}
-
-/// The narrowest type of a number that is written out.
-fn written_number(term: &Term) -> Option<Ty> {
-    match &*term.kind {
-        T::Literal(value @ (Value::Int(_) | Value::Big(_))) => Some(literal_type(value)),
-        T::Prefix(Prefix::Minus, inner) => {
-            (matches!(*inner.kind, T::Literal(_)) && *inner.ty() == Ty::NAT1).then_some(Ty::INT)
-        }
-        _ => None,
     }
 }
 
@@ -96,8 +85,10 @@ impl Checker<'_> {
 
     fn fits(&self, term: &Term, found: &Ty, wanted: &Ty) -> bool {
         let types = self.types();
-        let is_too_wide = match (written_number(term), types.numeric(wanted)) {
-            (Some(Ty::Number(written)), Some(widest)) => written > widest && widest < Numeric::Rat,
+        let is_too_wide = match (&*term.kind, found, types.numeric(wanted)) {
+            (T::Literal(_), Ty::Number(written), Some(widest)) => {
+                *written > widest && widest < Numeric::Rat
+            }
             _ => false,
         };
         !is_too_wide && types.overlap(found, wanted)
@@ -163,9 +154,10 @@ impl Checker<'_> {
         wanted: Option<Ty>,
         noun: &str,
     ) -> Ty {
-        let each = |term| match &wanted {
-            Some(ty) => self.expect(term, ty, format_args!("each {noun}")),
-            None => self.infer(term),
+        let each = |term: &Term| match (&wanted, &*term.kind) {
+            // Other tools leave a signed number to run time, and published texts rely on that.
+            (None, _) | (_, T::Prefix(Prefix::Plus | Prefix::Minus, _)) => self.infer(term),
+            (Some(ty), _) => self.expect(term, ty, format_args!("each {noun}")),
         };
         Ty::union(all.map(each))
     }
@@ -179,7 +171,10 @@ impl Checker<'_> {
             T::Instantiate(name, arguments) => self.name(*name, Some(arguments)),
             T::Old(name) => self.old_name(*name),
             T::Prefix(operator, operand) => self.prefix(*operator, operand),
-            T::Infix(operator, left, right) => self.infix(term.span, *operator, left, right),
+            T::Infix(operator, left, right) => {
+                want.iter().for_each(|want| self.joined_parts(*operator, [left, right], *want));
+                self.infix(term.span, *operator, left, right)
+            }
             T::Apply(callee, arguments) => self.application(term.span, callee, arguments),
             T::Field(record, field) => {
                 let ty = self.infer(record);
@@ -273,6 +268,24 @@ impl Checker<'_> {
         }
     }
 
+    /// What is joined into a collection must fit that collection's type.
+    fn joined_parts(&mut self, operator: Infix, sides: [&Term; 2], want: Want) {
+        let types = self.types();
+        let map = || types.map_parts(want.ty).map(|(key, value)| Ty::map(key, value));
+        let (ty, sides) = match operator {
+            _ if types.is_unknown(want.ty) => return,
+            Infix::Concat => (types.seq_element(want.ty).map(Ty::seq), &sides[..]),
+            Infix::Union => (types.set_element(want.ty).map(Ty::set), &sides[..]),
+            Infix::Munion => (map(), &sides[..]),
+            Infix::Override if types.seq_element(want.ty).is_none() => (map(), &sides[1..]),
+            _ => return,
+        };
+        let Some(ty) = ty else { return };
+        for side in sides {
+            self.expect(side, &ty, format_args!("what `{}` adds", operator.text()));
+        }
+    }
+
     fn check_ordered(&mut self, bind: &Bind) {
         let (pattern, types) = (&bind.patterns[0], self.program.types());
         let is_ordered =
@@ -354,6 +367,11 @@ impl Checker<'_> {
                 let message = format!("{owner} is always empty, so nothing can be looked up in it");
                 return self.error(Code::Operand, callee.span, message, "give it some elements");
             }
+            let is_zero = |index: &Term| matches!(*index.kind, T::Literal(Value::Int(0)));
+            if types.seq_element(&ty).is_some() && arguments.iter().any(is_zero) {
+                let message = "a sequence has no element 0".to_owned();
+                return self.error(Code::Operand, span, message, "count its elements from 1");
+            }
             return result.clone();
         }
         let found = self.infer_all(arguments);
@@ -386,7 +404,9 @@ impl Checker<'_> {
         let known = records.iter().flat_map(|id| self.program.fields(*id)).filter_map(|it| it.name);
         let known: Vec<&str> = known.map(|name| name.text.as_str()).collect();
         let message = format!("`{}` has no field `{field}`", self.show(ty));
-        let error = Diagnostic::error(Code::NoField, message).at(field.span);
+        // Other tools only warn of this in a union, and published texts rely on that.
+        let report = if records.len() > 1 { Diagnostic::warning } else { Diagnostic::error };
+        let error = report(Code::NoField, message).at(field.span);
         let error = match known.is_empty() {
             true => error.help("name its fields, or take it apart with a pattern"),
             false => error.help(format!("use one of `{}`", known.join("`, `"))),

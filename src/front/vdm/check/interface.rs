@@ -50,7 +50,8 @@ impl Checker<'_> {
         let namespace = &program.modules[owner];
         let space = entry.section.into();
         let implied = || program.find_implied(owner, Name { module: None, ..name });
-        let Some(&id) = namespace.names.get(&(space, name.text)) else {
+        let is_own = |id: &&DefinitionId| program.definitions[**id].module == owner;
+        let Some(&id) = namespace.names.get(&(space, name.text)).filter(is_own) else {
             if implied().is_none() {
                 let message = format!("`{}` does not define `{name}`", namespace.name);
                 let known = namespace.names.keys().filter(|key| key.0 == space);
@@ -97,14 +98,15 @@ impl Checker<'_> {
             let parameters = entry.type_parameters.iter().chain(own).map(|name| name.text);
             let context = Context { type_parameters: parameters.collect(), ..Context::new(module) };
             let mark = this.diagnostics.len();
-            let is_setting = std::mem::replace(&mut this.is_setting, true);
+
             let ty = this.within(context, |this| this.resolve(&declared.clone()));
-            this.is_setting = is_setting;
+
             (ty, this.diagnostics.split_off(mark))
         };
         let is_record = matches!(*declared.kind, TypeKind::Compose(..));
         let first = resolve_in(self, self.context.module);
-        let second = (!first.1.is_empty() || is_record).then(|| resolve_in(self, owner));
+        let second = (first.1.iter().any(|error| error.code == Code::UnknownName) || is_record)
+            .then(|| resolve_in(self, owner));
         let (ty, errors): (Ty, _) = second.filter(|it| it.1.is_empty()).unwrap_or(first);
         self.diagnostics.extend(errors);
         if !program.types().overlap(&ty, &actual) {

@@ -59,7 +59,11 @@ pub fn check_setting(
         (Expected::Set, _) => _ = checker.set_element(term, "this setting"),
         (Expected::Anything, _) => _ = checker.visit(term, None),
     }
-    if checker.diagnostics.is_empty() { Ok(()) } else { Err(checker.diagnostics) }
+    if checker.diagnostics.iter().any(Diagnostic::is_error) {
+        Err(checker.diagnostics)
+    } else {
+        Ok(())
+    }
 }
 
 /// What the text being checked may do with the state.
@@ -204,8 +208,11 @@ impl<'a> Checker<'a> {
         result
     }
 
-    /// Works out a node's type, unless it lies too deep, and records it.
+    /// Works out a node's type once, unless it lies too deep, and records it.
     fn annotate<K: Default>(&mut self, node: &Node<K>, work: impl FnOnce(&mut Self) -> Ty) -> Ty {
+        if let Some(known) = node.ty.get() {
+            return known.clone();
+        }
         if self.context.depth == MAX_NESTING {
             if self.diagnostics.last().is_none_or(|last| last.code != Code::Limit) {
                 self.diagnostics.push(too_deep(Span { end: node.span.start, ..node.span }));

@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use super::{Checker, Want};
 use crate::diagnostic::Code;
-use crate::front::vdm::ast::{Infix, Prefix, Term};
+use crate::front::vdm::ast::{Infix, Prefix, Term, TermKind};
 use crate::front::vdm::types::{Numeric, Ty};
+use crate::model::Value;
 use crate::source::Span;
 
 impl Checker<'_> {
@@ -263,7 +264,9 @@ impl Checker<'_> {
         }
         let kind = "a number, a map, or a function of one parameter";
         let (parameter, result) = self.unary_function(base, "`**`", kind);
-        self.comparable(span, Infix::Iterate, &parameter, &result);
+        if !matches!(*times.kind, TermKind::Literal(Value::Int(0 | 1))) {
+            self.comparable(span, Infix::Iterate, &parameter, &result);
+        }
         if parameter == Ty::Any {
             return Ty::Any;
         }

@@ -84,7 +84,7 @@ impl Checker<'_> {
         let parts: Vec<(&Pattern, Ty)> = match &*pattern.kind {
             P::Ignore | P::Name(_) => Vec::new(),
             P::Value(value) => {
-                let found = value.ty.get().cloned().unwrap_or_else(|| self.infer(value));
+                let found = self.infer(value);
                 return types.overlap(&found, ty).then_some(());
             }
             P::Tuple(all) => {

@@ -83,6 +83,38 @@ impl Checker<'_> {
         })
     }
 
+    /// Refuses a last statement that plainly gives no result.
+    pub(super) fn check_ending(&mut self, body: &Term) {
+        let mut pending = vec![body];
+        while let Some(term) = pending.pop() {
+            match &*term.kind {
+                T::Let(_, body) | T::LetBe(_, _, body) => pending.push(body),
+                // A missing branch has no text of its own.
+                T::If(_, _, otherwise) if otherwise.span.range().is_empty() => {
+                    self.no_result(term, "add an `else` that returns a value");
+                }
+                T::If(_, then, otherwise) => pending.extend([otherwise, then]),
+                T::Cases(_, alternatives, others) => {
+                    pending.extend(others.iter().filter(|others| !others.span.range().is_empty()));
+                    pending.extend(alternatives.iter().map(|(_, body)| body));
+                }
+                T::Statement(S::Block(_, all)) if !all.is_empty() => pending.extend(all.last()),
+                T::Statement(S::Block(..) | S::Assign(_) | S::Call(..))
+                    if *term.ty() == Ty::Unit =>
+                {
+                    self.no_result(term, "follow it with `return` and a value");
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn no_result(&mut self, last: &Term, help: &str) {
+        let message =
+            format!("the operation can end here without its `{}`", self.show(&self.context.result));
+        self.error(Code::Returns, last.span, message, help);
+    }
+
     fn repeated(&mut self, body: &Term) -> Ty {
         self.visit(body, None).or(Ty::Unit)
     }

@@ -7,8 +7,9 @@ use crate::front::vdm::ast::{
     Contract, Declaration, External, PatternKind, Statement as S, TermKind as T,
 };
 
+/// Stands for a missing branch, and so covers no text.
 fn skip(span: Span) -> Term {
-    Node::new(T::Statement(S::Block(Vec::new(), Vec::new())), span)
+    Node::new(T::Statement(S::Block(Vec::new(), Vec::new())), Span { start: span.end, ..span })
 }
 
 pub fn statement<'a>(parts: &Parts<'a>, nesting: &Nesting) -> Rule<'a, Term> {
