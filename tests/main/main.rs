@@ -8,3 +8,5 @@ mod ground;
 mod inputs;
 mod support;
 mod twin;
+mod vdm;
+mod vdm_errors;

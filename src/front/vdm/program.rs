@@ -97,6 +97,13 @@ impl Aspect {
         Self::PREFIXES.iter().find(|(aspect, ..)| *aspect == self).map_or("", |entry| entry.1)
     }
 
+    /// The conditions that a function has, with their names.
+    pub fn conditions(function: &Callable) -> impl Iterator<Item = (Aspect, Ustr)> {
+        let both = [(Aspect::Pre, &function.contract.pre), (Aspect::Post, &function.contract.post)];
+        let present = both.into_iter().filter(|(_, clause)| clause.is_some());
+        present.map(|(aspect, _)| (aspect, ustr(&format!("{}{}", aspect.prefix(), function.name))))
+    }
+
     pub fn clause(self, ty: &TypeDefinition) -> Option<&Clause> {
         match self {
             Aspect::Invariant => ty.invariant.as_ref(),
@@ -256,9 +263,21 @@ impl Program {
             };
             return Signature { lists: vec![list], result };
         };
-        let Signature { mut lists, result } = self.declared_signature(callable);
         let state = self.modules[self.definitions[id].module].state;
-        let state = state.filter(|_| callable.is_operation).map(Ty::Record);
+        self.aspect_signature(
+            callable,
+            aspect,
+            state.filter(|_| callable.is_operation).map(Ty::Record),
+        )
+    }
+
+    pub fn aspect_signature(
+        &self,
+        callable: &Callable,
+        aspect: Aspect,
+        state: Option<Ty>,
+    ) -> Signature {
+        let Signature { mut lists, result } = self.declared_signature(callable);
         let (more, result) = match aspect {
             Aspect::Pre => (vec![state], Ty::Bool),
             Aspect::Post => {

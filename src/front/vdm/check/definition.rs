@@ -115,6 +115,11 @@ impl Checker<'_> {
             place
         };
         self.at_place(place, |this| this.scoped(|this| this.callable(function)));
+        for (aspect, name) in Aspect::conditions(function) {
+            let ty = self.program.aspect_signature(function, aspect, None).ty();
+            let type_parameters = function.type_parameters.clone();
+            self.context.locals.push(Local { name, ty, is_variable: false, type_parameters });
+        }
         self.context.value = value;
         self.context.type_parameters.truncate(mark);
     }

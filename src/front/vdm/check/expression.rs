@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{Checker, Place, Want};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::front::vdm::ast::{
-    Bind, Domain, Infix, Local, Name, Pattern, Prefix, Term, TermKind as T, ValueDefinition,
+    Bind, Domain, Infix, Local, Name, Pattern, Term, TermKind as T, ValueDefinition,
 };
 use crate::front::vdm::program::{Aspect, DefinitionId};
 use crate::front::vdm::types::{Numeric, Ty};
@@ -24,6 +24,21 @@ fn literal_type(value: &Value) -> Ty {
         Value::Big(number) if !number.is_int() => Ty::REAL,
         _ => Ty::NAT1,
     }
+}
+
+/// Only such a part of a collection is held to the collection's type. What is computed may turn
+/// out empty, and so fit after all.
+fn is_written_out(term: &Term) -> bool {
+    !matches!(
+        *term.kind,
+        T::Prefix(..)
+            | T::Infix(..)
+            | T::Apply(..)
+            | T::Slice(..)
+            | T::SetOf(..)
+            | T::SeqOf(..)
+            | T::MapOf(..)
+    )
 }
 
 impl Checker<'_> {
@@ -154,10 +169,9 @@ impl Checker<'_> {
         wanted: Option<Ty>,
         noun: &str,
     ) -> Ty {
-        let each = |term: &Term| match (&wanted, &*term.kind) {
-            // Other tools leave a signed number to run time, and published texts rely on that.
-            (None, _) | (_, T::Prefix(Prefix::Plus | Prefix::Minus, _)) => self.infer(term),
-            (Some(ty), _) => self.expect(term, ty, format_args!("each {noun}")),
+        let each = |term: &Term| match &wanted {
+            Some(ty) if is_written_out(term) => self.expect(term, ty, format_args!("each {noun}")),
+            _ => self.infer(term),
         };
         Ty::union(all.map(each))
     }
@@ -281,7 +295,7 @@ impl Checker<'_> {
             _ => return,
         };
         let Some(ty) = ty else { return };
-        for side in sides {
+        for side in sides.iter().filter(|side| is_written_out(side)) {
             self.expect(side, &ty, format_args!("what `{}` adds", operator.text()));
         }
     }

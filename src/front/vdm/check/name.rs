@@ -183,7 +183,9 @@ impl Checker<'_> {
                 }
                 binding.map_or(Ty::Any, |binding| binding.ty().clone())
             }
-            (Entity::Callable(callable), Aspect::Itself) if callable.is_operation => {
+            (Entity::Callable(callable), Aspect::Itself)
+                if callable.is_operation && self.context.place != Place::Operation =>
+            {
                 let message = format!("`{name}` is an operation, not a value");
                 self.error(
                     Code::Misplaced,

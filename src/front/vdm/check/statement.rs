@@ -12,7 +12,6 @@ impl Checker<'_> {
     pub(super) fn statement(&mut self, span: Span, statement: &S) -> Ty {
         self.scoped(|this| match statement {
             S::Block(declarations, all) => {
-                this.distinct(declarations.iter().map(|declaration| declaration.name));
                 declarations.iter().for_each(|declaration| this.declaration(declaration));
                 this.sequence(all)
             }
@@ -54,10 +53,6 @@ impl Checker<'_> {
             }
             S::Exit(value) => {
                 value.iter().for_each(|value| _ = this.infer(value));
-                if this.context.place == Place::PureOperation {
-                    let message = "a pure operation cannot `exit`".to_owned();
-                    this.error(Code::Misplaced, span, message, "return a value, or remove `pure`");
-                }
                 Ty::Never
             }
             S::Always { cleanup, body } => {

@@ -1,6 +1,6 @@
 //! Expressions, and the forms that they share with statements.
 
-use super::build::{self, binary, unary};
+use super::build::{self, unary};
 use super::{Instance, Lowering};
 use crate::front::vdm::ast::{
     Bind, Domain, Local, Name, Pattern, Term, TermKind as T, ValueDefinition, with_stack,
@@ -8,7 +8,7 @@ use crate::front::vdm::ast::{
 use crate::front::vdm::program::{Aspect, DefinitionId, Entity, Space};
 use crate::front::vdm::types::Ty;
 use crate::model::{
-    BinaryOp as B, Binder, Expr, ExprKind as K, Lambda, Otherwise, UnaryOp as U, VarId,
+    BinaryOp as B, Binder, Expr, ExprKind as K, Lambda, Otherwise, UnaryOp as U, Value, VarId,
 };
 use crate::source::Span;
 
@@ -41,6 +41,13 @@ impl Lowering<'_> {
     }
 
     pub(super) fn term(&mut self, term: &Term, goal: Goal) -> Expr {
+        let mark = self.context.hoisted.len();
+        let lowered = self.structured(term, goal);
+        let hoisted = self.context.hoisted.drain(mark..);
+        hoisted.rfold(lowered, |body, (variable, value)| build::let_in(variable, value, body))
+    }
+
+    fn structured(&mut self, term: &Term, goal: Goal) -> Expr {
         let span = term.span;
         with_stack(|| {
             self.scoped(|this| match (&*term.kind, goal) {
@@ -345,9 +352,7 @@ impl Lowering<'_> {
         let (mut value, mut ty) = (self.value(function), self.type_of(function));
         let mut arguments = self.values(arguments);
         if self.types.functions(&ty).is_empty() && !self.types.is_unknown(&ty) {
-            let keys = if self.types.map_parts(&ty).is_some() { U::Domain } else { U::Indices };
-            let each = arguments.iter().map(|key| binary(B::In, key, &unary(keys, &value)));
-            return Expr::and(each, span).kind().clone();
+            return K::Literal(Value::Bool(true));
         }
         while let Some((list, result)) = self.types.functions(&ty).pop()
             && (1..arguments.len()).contains(&list.len())

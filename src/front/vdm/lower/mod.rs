@@ -139,6 +139,8 @@ struct Context {
     returns_early: bool,
     /// Each variable whose old value the postcondition reads, and the name of that value.
     old_values: Vec<(VarId, VarId)>,
+    /// What must be evaluated just once, before the term being lowered.
+    hoisted: Vec<(VarId, Expr)>,
 }
 
 impl Context {
@@ -151,6 +153,7 @@ impl Context {
             result: Ty::Unit,
             returns_early: false,
             old_values: Vec::new(),
+            hoisted: Vec::new(),
         }
     }
 }

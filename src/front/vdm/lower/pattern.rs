@@ -153,9 +153,26 @@ impl Lowering<'_> {
         }
     }
 
+    /// The solver may read a set many times, so an operation that gives one is called beforehand.
+    fn searched_set(&mut self, bind: &Bind) -> Option<Expr> {
+        let set = self.domain_set(&bind.domain)?;
+        let mut has_effects = false;
+        set.walk(&mut |expr| {
+            has_effects |=
+                matches!(expr.kind(), K::Call(id, _) if self.model.routines[*id].is_operation);
+        });
+        if !has_effects {
+            return Some(set);
+        }
+        let span = set.span();
+        let variable = self.local("set", &Ty::set(self.type_of(&bind.patterns[0])), span);
+        self.context.hoisted.push((variable, set));
+        Some(Expr::variable(variable, span))
+    }
+
     /// Brings the names of binds into scope. The result starts with one variable for each pattern.
     pub(super) fn binds(&mut self, binds: &[Bind]) -> Match {
-        let sets: Vec<_> = binds.iter().map(|bind| self.domain_set(&bind.domain)).collect();
+        let sets: Vec<_> = binds.iter().map(|bind| self.searched_set(bind)).collect();
         let (variables, mut found) = self.parameters(binds.iter().flat_map(|bind| &bind.patterns));
         let each = binds
             .iter()

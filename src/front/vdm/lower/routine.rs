@@ -76,6 +76,9 @@ impl Lowering<'_> {
             let name = self.program.definitions[instance.id].name;
             let routine =
                 self.reserve_routine(format!("{}{name}", instance.aspect.prefix()), name.span);
+            let is_operation = self.program.callable(instance.id).is_some_and(|it| it.is_operation);
+            self.model.routines[routine].is_operation =
+                is_operation && instance.aspect == Aspect::Itself;
             self.tables.routines.insert(instance.clone(), routine);
             self.tables.pending.push(Pending::Routine(instance, routine));
             routine
@@ -99,8 +102,10 @@ impl Lowering<'_> {
         let lists = self.signature(instance).lists;
         let parameters = lists.iter().flatten().map(|ty| self.local("x", ty, span)).collect_vec();
         let arguments = read(&parameters, span);
-        let has_precondition =
-            self.program.callable(instance.id).is_some_and(|it| it.contract.pre.is_some());
+        let has_precondition = self
+            .program
+            .callable(instance.id)
+            .is_some_and(|it| it.contract.pre.is_some() && !it.is_operation);
         let precondition = (has_precondition && instance.aspect == Aspect::Itself).then(|| {
             self.call(Instance { aspect: Aspect::Pre, ..instance.clone() }, arguments.clone(), span)
         });
@@ -134,6 +139,14 @@ impl Lowering<'_> {
             }
             curried(&signature.lists, parameters, precondition, body)
         });
+        for (aspect, name) in Aspect::conditions(function) {
+            let condition = self.as_function(|this| {
+                let (parameters, found) = this.aspect_parameters(function, aspect);
+                let lists = this.program.aspect_signature(function, aspect, None).lists;
+                curried(&lists, parameters, None, this.condition(function, aspect, &found))
+            });
+            self.context.names.push((name, condition));
+        }
         self.context.type_arguments.truncate(mark);
         if !lambda.mentions(variable) {
             return (variable, lambda);
@@ -196,12 +209,9 @@ impl Lowering<'_> {
         routine: &mut Routine,
     ) {
         let span = routine.span;
-        routine.is_operation = callable.is_operation && instance.aspect == Aspect::Itself;
+
         self.context.in_operation = routine.is_operation;
-        let has_result = instance.aspect == Aspect::Post && !result_patterns(callable).is_empty();
-        let patterns =
-            callable.parameters.iter().flatten().chain(has_result.then_some(&callable.result));
-        let (parameters, found) = self.parameters(patterns);
+        let (parameters, found) = self.aspect_parameters(callable, instance.aspect);
         let measure = callable.measure.as_ref();
         routine.parameters = parameters.clone();
         // The conditions of an operation are also functions of the state before and after it.
@@ -209,8 +219,7 @@ impl Lowering<'_> {
         let states = states.iter().map(|ty| self.local("state", ty, span)).collect_vec();
         routine.parameters.extend(&states);
         routine.body = match instance.aspect {
-            Aspect::Pre => self.precondition(callable, &found).unwrap_or(Expr::boolean(true, span)),
-            Aspect::Post => found.test(self.postcondition(&callable.contract), span),
+            Aspect::Pre | Aspect::Post => self.condition(callable, instance.aspect, &found),
             Aspect::Measure => {
                 measure.map_or(Expr::skip(span), |it| found.require(self.value(it), span))
             }
@@ -241,6 +250,23 @@ impl Lowering<'_> {
         }
     }
 
+    fn aspect_parameters(&mut self, callable: &Callable, aspect: Aspect) -> (Vec<VarId>, Match) {
+        let has_result = aspect == Aspect::Post && !result_patterns(callable).is_empty();
+        self.parameters(
+            callable.parameters.iter().flatten().chain(has_result.then_some(&callable.result)),
+        )
+    }
+
+    /// The body of `pre_f` or `post_f`.
+    fn condition(&mut self, callable: &Callable, aspect: Aspect, found: &Match) -> Expr {
+        let holds = match aspect {
+            Aspect::Pre => self.allowed(&callable.contract),
+            _ => self.postcondition(&callable.contract),
+        };
+        let span = holds.as_ref().map_or(callable.name.span, Expr::span);
+        found.test(holds, span)
+    }
+
     fn own_state(&self) -> Vec<VarId> {
         let state = self.program.modules[self.context.module].state;
         state.and_then(|state| self.tables.states.get(&state).cloned()).unwrap_or_default()
@@ -263,9 +289,8 @@ impl Lowering<'_> {
 
     /// The arguments must match the parameters, and meet `pre` or the condition of an `errs` clause.
     pub(super) fn precondition(&mut self, callable: &Callable, found: &Match) -> Option<Expr> {
-        let allowed = self.allowed(&callable.contract);
-        let span = allowed.as_ref().map_or(callable.name.span, Expr::span);
-        Some(found.test(allowed, span)).filter(|test| !test.conjuncts().is_empty())
+        Some(self.condition(callable, Aspect::Pre, found))
+            .filter(|test| !test.conjuncts().is_empty())
     }
 
     fn allowed(&mut self, contract: &Contract) -> Option<Expr> {
