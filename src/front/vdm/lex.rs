@@ -315,7 +315,14 @@ fn escape(text: &str) -> Option<(char, usize)> {
         'x' => return coded(1..3, 16),
         'u' => return coded(1..5, 16),
         '0'..='7' => return coded(0..3, 8),
-        'c' => return text.bytes().nth(1).filter(u8::is_ascii).map(|c| (char::from(c & 31), 2)),
+        'c' => {
+            return text
+                .as_bytes()
+                .get(1)
+                .copied()
+                .filter(u8::is_ascii)
+                .map(|c| (char::from(c & 31), 2));
+        }
         'n' => '\n',
         'r' => '\r',
         't' => '\t',

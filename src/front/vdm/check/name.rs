@@ -33,7 +33,7 @@ impl Checker<'_> {
         let error = Diagnostic::error(Code::UnknownName, format!("{noun}`{name}` is not defined"));
         let error = if is_type {
             Diagnostic { message: format!("`{name}` is a type, not a value"), ..error }
-                .help(format!("make a record with `mk_{name}`, or test a value with `is_{name}`"))
+                .help(format!("give a value of that type, or test for it with `is_{name}`"))
         } else if name.text == "RESULT" {
             error.help("use it only in a postcondition, where the result has no other name")
         } else if let Some(other) = elsewhere() {

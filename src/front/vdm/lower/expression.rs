@@ -369,7 +369,7 @@ impl Lowering<'_> {
         value: Expr,
         ty: &Ty,
         names: &[Name],
-        using: &mut dyn FnMut(&mut Self, &Expr, DefinitionId, &[usize]) -> Expr,
+        using: &mut impl FnMut(&mut Self, &Expr, DefinitionId, &[usize]) -> Expr,
     ) -> Expr {
         let program = self.program;
         let members = match self.types.is_unknown(ty) {

@@ -9,6 +9,7 @@ mod types;
 use std::cell::Cell;
 use std::rc::Rc;
 
+use chumsky::error::RichPattern;
 use chumsky::input::MappedInput;
 use chumsky::prelude::*;
 
@@ -58,7 +59,19 @@ fn run<'a, T>(
     let (output, errors) = rule.parse(input).into_output_errors();
     match nesting.exceeded.get() {
         Some(span) => (None, too_deep(span).into()),
-        None => (output, errors.iter().map(syntax_error).collect()),
+        None => (output, errors.iter().map(explain).collect()),
+    }
+}
+
+fn explain(error: &Rich<'_, Token, Span>) -> Diagnostic {
+    let diagnostic = syntax_error(error);
+    let wants_name =
+        error.expected().any(|it| matches!(it, RichPattern::Label(label) if label == "a name"));
+    match error.found() {
+        Some(Token::Is(_) | Token::Make(_)) if wants_name => {
+            diagnostic.help("choose a name that does not start with `is_` or `mk_`")
+        }
+        _ => diagnostic,
     }
 }
 
@@ -96,12 +109,16 @@ impl Nesting {
             depth.set(depth.get() + 1);
             true
         });
-        let depth = self.depth.clone();
-        let leave = move |attempt: &Option<Node<K>>| {
-            depth.set(depth.get() - 1);
-            attempt.is_some()
+        // Wrapping the rule itself in a filter would lose the place where it failed.
+        let leave = |has_succeeded: bool| {
+            let depth = self.depth.clone();
+            empty().filter(move |()| {
+                depth.set(depth.get() - 1);
+                has_succeeded
+            })
         };
-        enter.ignore_then(rule.or_not().filter(leave)).unwrapped().boxed()
+        let failure = leave(false).node(|()| K::default());
+        enter.ignore_then(rule.then_ignore(leave(true)).or(failure)).boxed()
     }
 }
 
