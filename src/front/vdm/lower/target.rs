@@ -103,9 +103,18 @@ pub fn style(program: &Program, module: ModuleId) -> Option<Style> {
     if !operations.is_empty() && imported(program, module).iter().any(has_state) {
         return Some(Style::Operations(operations));
     }
-    let passing = offered.iter().filter_map(|(id, function)| {
-        let (ty, places) = passed_type(program, *id)?;
-        (places.len() == 1).then_some((ty, (*id, function.contract.pre.is_some())))
+    let all = || program.definitions_in(module).map(|(id, _)| id);
+    passing_style(program, offered.iter().map(|(id, _)| *id))
+        .or_else(|| passing_style(program, all()))
+}
+
+fn passing_style(
+    program: &Program,
+    candidates: impl Iterator<Item = DefinitionId>,
+) -> Option<Style> {
+    let passing = candidates.filter_map(|id| {
+        let (ty, places) = passed_type(program, id)?;
+        (places.len() == 1).then_some((ty, (id, program.callable(id)?.contract.pre.is_some())))
     });
     let (ty, functions) = passing.into_group_map().into_iter().max_by_key(|(ty, functions)| {
         let guarded = functions.iter().filter(|(_, is_guarded)| *is_guarded).count();
