@@ -21,6 +21,8 @@ pub mod eval;
 
 pub mod ground;
 
+pub mod fast;
+
 pub mod check;
 
 pub mod back;

@@ -111,7 +111,7 @@ fn check_entry(
     if arguments.with_fsp.is_none() && (request.keep_going || results.findings.is_empty()) {
         match subject.refinement_system(&request.limits) {
             Ok(product) => {
-                product.iter().for_each(|product| results.add_refinement(product, &request))
+                product.iter().for_each(|product| results.add_refinement(&**product, &request))
             }
             Err(reasons) => results.doubts.extend(
                 reasons

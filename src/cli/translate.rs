@@ -13,6 +13,7 @@ use crate::lts::Limits;
 use crate::project::{Entry, Loader, Selection, Subject};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// Files, folders or archives
     #[arg(required = true, value_name = "INPUT")]

@@ -11,7 +11,7 @@ use super::label::Labeller;
 use super::solver::{Domain, Window};
 use super::step::{Firing, Writes, guard_of};
 use super::stop::{Evaluated, Stop};
-use super::universe::Universe;
+use super::universe::{Assumptions, Universe};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::lts::{FaultKind, Label, LabelId, Labels};
 use crate::model::{CarrierId, Expr, Machine, Model, Type, Value, VarId};
@@ -301,6 +301,15 @@ impl Instance {
 
     pub fn assume(&self, assumption: String) {
         self.universe.assume(assumption);
+    }
+
+    /// The assumptions so far, to go back to after work that leads nowhere.
+    pub fn checkpoint(&self) -> Assumptions {
+        self.universe.checkpoint()
+    }
+
+    pub fn restore(&self, checkpoint: Assumptions) {
+        self.universe.restore(checkpoint);
     }
 
     /// Whether an assumption has been made about the declaration at a place.

@@ -37,4 +37,4 @@ pub use solver::{Candidates, Domain};
 pub use step::{Arguments, Firing, Step, Writes, guard_of};
 pub use stop::{Evaluated, Failure, Stop};
 pub use system::System;
-pub use universe::{DEFAULT_INTEGERS, DEFAULT_SET_SIZE};
+pub use universe::{Assumptions, DEFAULT_INTEGERS, DEFAULT_SET_SIZE};

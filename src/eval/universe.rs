@@ -15,7 +15,7 @@ pub const DEFAULT_INTEGERS: (i64, i64) = (-1, 3);
 pub const DEFAULT_SET_SIZE: usize = 2;
 
 /// Each with the places in the source that it is about.
-type Assumptions = BTreeMap<String, Vec<Span>>;
+pub type Assumptions = BTreeMap<String, Vec<Span>>;
 
 pub struct Universe {
     pub model: Arc<Model>,

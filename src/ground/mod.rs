@@ -77,6 +77,14 @@ pub struct Grounded {
     pub predicates: Vec<Predicate>,
 }
 
+impl Grounded {
+    /// Whether every step is sure to fit the layout, so that the states are finitely many.
+    pub fn is_closed(&self) -> bool {
+        let mut clauses = self.transitions.iter().flat_map(|it| it.clauses.iter().chain(&it.after));
+        !clauses.any(|clause| matches!(clause.otherwise, Breach::Overflow(_)))
+    }
+}
+
 /// One way in which an action can go. Several may have the same label and the same effect.
 #[derive(Clone, Debug)]
 pub struct Transition {

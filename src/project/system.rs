@@ -3,7 +3,8 @@
 use super::behaviour::compile;
 use super::{Behaviour, Form, Subject};
 use crate::diagnostic::Diagnostics;
-use crate::eval::System;
+use crate::eval::Instance;
+use crate::fast::fastest;
 use crate::lts::{Explicit, Graph, Limits, TransitionSystem};
 use crate::model::Expr;
 
@@ -13,11 +14,14 @@ impl Subject {
     }
 
     /// The machine together with its abstractions, if it has any or has a variant.
-    pub fn refinement_system(&self, limits: &Limits) -> Result<Option<System>, Diagnostics> {
+    pub fn refinement_system(
+        &self,
+        limits: &Limits,
+    ) -> Result<Option<Box<dyn TransitionSystem>>, Diagnostics> {
         let Form::Specified(specified) = &self.form else { return Ok(None) };
         let Some(product) = specified.model.refinement_product() else { return Ok(None) };
-        let instance = crate::eval::Instance::new(product.into(), limits.deadline)?;
-        Ok(Some(System::new(instance.into(), Vec::new())?))
+        let instance = Instance::new(product.into(), limits.deadline)?;
+        Ok(Some(fastest(instance.into(), Vec::new(), limits)?))
     }
 
     /// A system that can also tell which of some state predicates hold.
@@ -28,7 +32,7 @@ impl Subject {
     ) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
         Ok(match &self.form {
             Form::Specified(specified) => {
-                Box::new(System::new(specified.instance(limits.deadline)?, predicates)?)
+                fastest(specified.instance(limits.deadline)?, predicates, limits)?
             }
             Form::Behaviour(Behaviour::Fsp(program)) => {
                 Box::new(compile(program, &[&self.name], limits)?.system)
