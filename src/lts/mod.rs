@@ -13,6 +13,7 @@ mod limits;
 mod partition;
 mod pipeline;
 mod process;
+mod recent;
 mod reduce;
 mod relabel;
 mod rows;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
+use super::recent::{Candidates, Recent};
 use super::{Expander, Steps, TransitionSystem};
 
 /// A search that is over sooner than this is not worth a thread.
@@ -21,16 +22,39 @@ pub(super) struct Block {
     pub first: usize,
     pub states: Vec<u64>,
     pub steps: Steps,
+    /// Filled unless the search needs the number of every target.
+    pub candidates: Option<Candidates>,
     /// For each state, whether it has a step of any kind.
     pub active: Vec<bool>,
     /// For each label, whether it has occurred in any use of this block.
     pub fired: Vec<bool>,
 }
 
+/// What one thread expands blocks with. It meets them in the order in which they were sent.
+struct Worker<'s> {
+    system: &'s dyn TransitionSystem,
+    expander: Box<dyn Expander + 's>,
+    recent: Recent,
+}
+
+impl<'s> Worker<'s> {
+    fn new(system: &'s dyn TransitionSystem) -> Self {
+        Self { system, expander: system.expander(), recent: Recent::default() }
+    }
+
+    fn work(&mut self, (mut block, reply): Job) {
+        block.expand(self);
+        reply.send(block).ok();
+    }
+}
+
 impl Block {
-    fn expand(&mut self, system: &dyn TransitionSystem, expander: &mut dyn Expander) {
+    fn expand(&mut self, Worker { system, expander, recent }: &mut Worker) {
         self.steps.clear();
         expander.expand(&self.states, &mut self.steps);
+        if let Some(candidates) = &mut self.candidates {
+            recent.sift(&self.steps.targets, system.width(), candidates);
+        }
         self.active.clear();
         self.active.resize(self.states.len() / system.width(), false);
         self.fired.resize(system.labels().count(), false);
@@ -53,8 +77,7 @@ enum Pending {
 
 pub(super) struct Pipeline<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    system: &'env dyn TransitionSystem,
-    expander: Box<dyn Expander + 'env>,
+    worker: Worker<'env>,
     pending: VecDeque<Pending>,
     jobs: (Sender<Job>, Receiver<Job>),
     threads: Option<NonZero<usize>>,
@@ -68,8 +91,8 @@ impl<'scope, 'env> Pipeline<'scope, 'env> {
         system: &'env dyn TransitionSystem,
         threads: Option<NonZero<usize>>,
     ) -> Self {
-        let (expander, pending, started) = (system.expander(), VecDeque::new(), Instant::now());
-        Self { scope, system, expander, pending, jobs: unbounded(), threads, helpers: 0, started }
+        let (worker, pending, started) = (Worker::new(system), VecDeque::new(), Instant::now());
+        Self { scope, worker, pending, jobs: unbounded(), threads, helpers: 0, started }
     }
 
     pub fn pending(&self) -> usize {
@@ -92,14 +115,14 @@ impl<'scope, 'env> Pipeline<'scope, 'env> {
     pub fn receive(&mut self) -> Option<Block> {
         match self.pending.pop_front()? {
             Pending::Here(mut block) => {
-                block.expand(self.system, &mut *self.expander);
+                block.expand(&mut self.worker);
                 Some(block)
             }
             Pending::Away(result) => {
                 while result.is_empty()
                     && let Ok(job) = self.jobs.1.try_recv()
                 {
-                    work(job, self.system, &mut *self.expander);
+                    self.worker.work(job);
                 }
                 // This fails only if a helper panicked, which the scope passes on.
                 result.recv().ok()
@@ -112,11 +135,11 @@ impl<'scope, 'env> Pipeline<'scope, 'env> {
         if self.helpers + 1 >= self.threads.get_or_insert_with(cores).get() {
             return;
         }
-        let (system, jobs) = (self.system, self.jobs.1.clone());
+        let (system, jobs) = (self.worker.system, self.jobs.1.clone());
         let helper =
             thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(self.scope, move || {
-                let mut expander = system.expander();
-                jobs.iter().for_each(|job| work(job, system, &mut *expander));
+                let mut worker = Worker::new(system);
+                jobs.iter().for_each(|job| worker.work(job));
             });
         self.helpers += usize::from(helper.is_ok());
     }
@@ -126,9 +149,4 @@ impl Drop for Pipeline<'_, '_> {
     fn drop(&mut self) {
         self.jobs.1.try_iter().for_each(drop);
     }
-}
-
-fn work((mut block, reply): Job, system: &dyn TransitionSystem, expander: &mut dyn Expander) {
-    block.expand(system, expander);
-    reply.send(block).ok();
 }

@@ -144,7 +144,7 @@ impl Search<'_> {
     fn start(&mut self) -> Result<(), Limit> {
         let mut steps = Steps::default();
         self.system.start(&mut steps);
-        self.insert(&steps, |_| NO_PARENT)?;
+        self.insert(&steps.targets, |_| NO_PARENT)?;
         steps.incidents.iter().for_each(|incident| self.note(None, incident));
         let is_single = self.len() == 1 && self.found.faults.is_empty();
         if let Some(graph) = self.found.graph.as_mut().filter(|_| !is_single) {
@@ -198,6 +198,9 @@ impl Search<'_> {
         {
             let mut block = spare.pop().unwrap_or_default();
             block.first = *sent;
+            if !self.goal.graph {
+                block.candidates.get_or_insert_default();
+            }
             block.states.clear();
             block.states.extend_from_slice(self.store.states().run(*sent, size));
             *sent += block.states.len() / self.system.width();
@@ -215,17 +218,21 @@ impl Search<'_> {
         Progress { states, transitions, waiting: states - self.expanded }
     }
 
-    fn insert(&mut self, steps: &Steps, parent: impl Fn(u32) -> StateId) -> Result<(), Limit> {
-        let inserted = self.store.insert(&steps.targets, &mut self.fresh, &mut self.numbers);
+    fn insert(&mut self, states: &[u64], parent: impl Fn(usize) -> StateId) -> Result<(), Limit> {
+        let inserted = self.store.insert(states, &mut self.fresh, &mut self.numbers);
         for &position in &self.fresh {
-            self.found.parents.push(&[parent(steps.moves[position as usize].source)]);
+            self.found.parents.push(&[parent(position as usize)]);
         }
         inserted.map_err(|_| Limit::Memory)
     }
 
     fn take_in(&mut self, block: &Block) -> Result<(), Limit> {
         let first = block.first as StateId;
-        self.insert(&block.steps, |source| first + source)?;
+        let source = |position: usize| first + block.steps.moves[position].source;
+        match &block.candidates {
+            Some(few) => self.insert(&few.states, |index| source(few.positions[index] as usize))?,
+            None => self.insert(&block.steps.targets, source)?,
+        }
         // At the state limit, only the sources whose targets all fit count as expanded.
         let sources = match self.within_state_limit() {
             Ok(()) => block.active.len() as u32,
