@@ -1,0 +1,86 @@
+//! Every way of running a specification gives the same machine.
+
+use std::sync::Arc;
+
+use statelift::check::{Request, check};
+use statelift::eval::{Instance, System};
+use statelift::fast::FastSystem;
+use statelift::ground::{Options, ground};
+use statelift::lts::{Equivalence, Goal, Limits, TransitionSystem, Watch, compare, explore};
+use statelift::project::LoadOptions;
+
+use crate::random::{Notation, seeds, specification};
+use crate::support::Scratch;
+use crate::twin;
+
+/// Says which specification a failed assertion was about.
+struct Culprit(String);
+
+impl Drop for Culprit {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.0);
+        }
+    }
+}
+
+/// Runs a test on random specifications. It says whether it applied, and most must.
+fn on_random(usual: u64, test: impl Fn(&Scratch, &str, &Arc<Instance>) -> bool) {
+    let mut applied = 0;
+    for (seed, notation) in itertools::iproduct!(seeds(usual), [Notation::Vdm, Notation::EventB]) {
+        let text = specification(notation, seed);
+        let _culprit = Culprit(format!("{notation:?}, seed {seed}:\n{text}"));
+        let scratch = Scratch::with(&[(notation.file(), &text)]);
+        // The type checker rightly refuses a few, such as a negative index written out.
+        if let Ok(instance) = twin::instance(&scratch.path(notation.file()), LoadOptions::default())
+        {
+            applied += usize::from(test(&scratch, notation.file(), &instance));
+        }
+    }
+    assert!(4 * applied >= 3 * 2 * seeds(usual).count(), "only {applied} applied");
+}
+
+#[test]
+fn grounded_models_step_as_the_evaluator_does() {
+    on_random(30, |_, _, instance| {
+        [None, Some(1)].into_iter().all(|unroll| twin::compare(instance, unroll, 30).is_ok())
+    });
+}
+
+#[test]
+fn the_circuit_finds_what_the_evaluator_finds() {
+    let limits = Limits::default();
+    let graph = |system: &dyn TransitionSystem| {
+        explore(system, Goal { graph: true, ..Goal::default() }, &limits).graph.unwrap()
+    };
+    let outcome = |system: &dyn TransitionSystem| {
+        let results = check(system, &Request { keep_going: true, ..Request::default() });
+        let mut findings: Vec<_> = results
+            .findings
+            .iter()
+            .map(|it| (it.span, it.name.clone(), it.trace.steps.len()))
+            .collect();
+        findings.sort();
+        (results.counts, results.cut_states, findings)
+    };
+    on_random(30, |_, _, instance| {
+        let general = || System::new(instance.clone(), Vec::new()).unwrap();
+        let (wanted, behaviour) = (outcome(&general()), graph(&general()));
+        [false, true].into_iter().all(|check_after_each| {
+            let Ok(model) = ground(instance, &Options { check_after_each, ..Options::default() })
+            else {
+                return false;
+            };
+            let Ok(fast) = FastSystem::new(general(), model, check_after_each) else {
+                return false;
+            };
+            assert_eq!(outcome(&fast), wanted);
+            assert!(
+                compare(&graph(&fast), &behaviour, Equivalence::Strong, &mut Watch::new(&limits))
+                    .unwrap()
+                    .is_none()
+            );
+            true
+        })
+    });
+}
