@@ -7,7 +7,7 @@ use super::evaluator::{Evaluator, Slot};
 use super::operator::{self, Trouble};
 use super::stop::{Evaluated, Stop};
 use crate::lts::FaultKind;
-use crate::model::{Closure, Expr, ExprKind, Routine, RoutineId, Value, VarId};
+use crate::model::{Closure, Expr, ExprKind, Role, Routine, RoutineId, Value, VarId};
 use crate::source::Span;
 
 /// How deeply calls may nest.
@@ -23,7 +23,17 @@ pub(super) struct Calls {
     /// The measure of the innermost running call of each routine that has one.
     measures: FxHashMap<RoutineId, Value>,
     /// What symbolic functions have given, by function and argument.
-    pub unfolded: FxHashMap<(Value, Value), Value>,
+    unfolded: FxHashMap<(Value, Value), Value>,
+    /// The values of costly expressions that need nothing but constants.
+    pub closed: FxHashMap<Expr, Option<Value>>,
+}
+
+impl Calls {
+    /// For when a constant has changed.
+    pub fn forget(&mut self) {
+        self.unfolded.clear();
+        self.closed.clear();
+    }
 }
 
 impl Evaluator<'_> {
@@ -46,6 +56,31 @@ impl Evaluator<'_> {
         let result = stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || body(self));
         self.calls.depth -= 1;
         result
+    }
+
+    /// Computes an expression just once if it needs nothing but constants.
+    pub(super) fn remembering(
+        &mut self,
+        expr: &Expr,
+        compute: impl FnOnce(&mut Self) -> Evaluated<Value>,
+    ) -> Evaluated<Value> {
+        let model = self.model;
+        let is_constant =
+            |id: &VarId| matches!(model.variables[*id].role, Role::Constant | Role::Defined(_));
+        if !expr.free_variables().iter().all(is_constant) {
+            return compute(self);
+        }
+        match self.calls.closed.get(expr) {
+            Some(Some(known)) => Ok(known.clone()),
+            Some(None) => compute(self),
+            None => {
+                let value = compute(self)?;
+                let mut may_vary = false;
+                expr.walk(&mut |part| may_vary |= matches!(part.kind(), ExprKind::Choose { .. }) || matches!(part.kind(), ExprKind::Call(id, _) if model.routines[*id].is_operation));
+                self.calls.closed.insert(expr.clone(), (!may_vary).then(|| value.clone()));
+                Ok(value)
+            }
+        }
     }
 
     fn with_arguments<T>(

@@ -13,7 +13,7 @@ use crate::model::{Binder, Expr, Otherwise, Value, VarId};
 use crate::source::Span;
 
 /// The most alternatives that one choice may have.
-pub const MAX_BRANCHING: usize = 1_000_000;
+pub const MAX_BRANCHING: usize = 200_000;
 
 /// How many solutions stand for a choice that has none among the default values.
 const DISTANT_SOLUTIONS: usize = 4;

@@ -19,6 +19,7 @@ use crate::source::Span;
 
 /// The most calls, loop rounds and candidates in one step or one expression.
 pub const MAX_WORK: u64 = 50_000_000;
+const BETWEEN_CLOCK_READINGS: usize = 1_000;
 
 #[derive(Clone, Debug, Default)]
 pub(super) enum Slot {
@@ -51,6 +52,8 @@ pub struct Evaluator<'m> {
     pub(super) carried: (Value, Span),
     pub(super) watch: super::statement::Watch,
     work_left: u64,
+    /// The work that may be done before the time is looked at again.
+    until_clock: usize,
     /// Whether faults should say which values caused them.
     pub(super) explaining: bool,
     /// What the specification has printed, if anybody wants it.
@@ -76,6 +79,7 @@ impl<'m> Evaluator<'m> {
             carried: (Value::Unit, model.span),
             watch: Default::default(),
             work_left: MAX_WORK,
+            until_clock: 0,
             explaining: false,
             output: None,
             type_domains: FxHashMap::default(),
@@ -209,22 +213,29 @@ impl<'m> Evaluator<'m> {
     /// Counts one unit of work, so that every evaluation ends.
     #[inline]
     pub(super) fn tick(&mut self, span: Span) -> Evaluated<()> {
-        const BETWEEN_CLOCK_READINGS: u64 = 1 << 12;
-        self.work_left = self.work_left.saturating_sub(1);
-        if self.work_left.is_multiple_of(BETWEEN_CLOCK_READINGS) {
-            self.check_limits(span)
-        } else {
-            Ok(())
-        }
+        self.charge(1, span)
     }
 
-    #[cold]
-    fn check_limits(&mut self, span: Span) -> Evaluated<()> {
+    #[inline]
+    pub(super) fn charge(&mut self, work: usize, span: Span) -> Evaluated<()> {
+        self.work_left = self.work_left.saturating_sub(work as u64);
+        self.until_clock = self.until_clock.saturating_sub(work);
+        if self.work_left == 0 || self.until_clock == 0 { self.check_limits(span) } else { Ok(()) }
+    }
+
+    pub fn look_at_clock(&mut self, span: Span) -> Evaluated<()> {
         if self.universe.is_out_of_time() {
             self.work_left = 0;
             return Err(Stop::undecided("time ran out here", span, "raise `--timeout`"));
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn check_limits(&mut self, span: Span) -> Evaluated<()> {
+        self.look_at_clock(span)?;
         if self.work_left > 0 {
+            self.until_clock = BETWEEN_CLOCK_READINGS;
             return Ok(());
         }
         let help = "if it does end, narrow what it ranges over, with a guard or under [domains]";

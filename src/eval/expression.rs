@@ -6,6 +6,7 @@ use super::evaluator::{Evaluator, Slot};
 use super::operator::{self, Trouble};
 use super::solver::{Flow, Mode, Problem};
 use super::stop::{Evaluated, Stop};
+use super::symbolic::is_countable_by_form;
 use crate::lts::FaultKind;
 use crate::model::{BinaryOp, Binder, Condition, Expr, ExprKind, RecordId, UnaryOp, Value, VarId};
 
@@ -23,6 +24,21 @@ impl Evaluator<'_> {
         use ExprKind as K;
         match expr.kind() {
             K::Literal(_) | K::Variable(_) => self.eval(expr),
+            K::Unary(
+                op @ (UnaryOp::Inverse
+                | UnaryOp::TransitiveClosure
+                | UnaryOp::PowerSet
+                | UnaryOp::Range),
+                operand,
+            ) => self.remembering(expr, |this| this.unary(*op, operand, expr)),
+            K::Binary(
+                op @ (BinaryOp::Interval | BinaryOp::CartesianProduct | BinaryOp::Relations(_)),
+                left,
+                right,
+            ) => self.remembering(expr, |this| this.binary(*op, left, right, expr)),
+            K::SetOf(..) | K::MapOf(..) | K::Set(_) | K::Map(_) => {
+                self.remembering(expr, |this| this.eval_rare(expr))
+            }
             K::Unary(op, operand) => self.unary(*op, operand, expr),
             K::Binary(op, left, right) => self.binary(*op, left, right, expr),
             K::And(_) | K::Or(_) | K::Forall(..) | K::Exists(_) => self.test(expr).map(Value::Bool),
@@ -177,6 +193,12 @@ impl Evaluator<'_> {
     fn unary(&mut self, op: UnaryOp, operand: &Expr, expr: &Expr) -> Evaluated<Value> {
         if let Some(value) = self.shape_of_partial(op, operand) {
             return Ok(value);
+        }
+        if op == UnaryOp::Card
+            && is_countable_by_form(operand)
+            && let Some(Some(size)) = self.size_by_form(operand)?
+        {
+            return Ok(size);
         }
         let value = self.eval(operand)?;
         match operator::unary(op, &value) {

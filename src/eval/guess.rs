@@ -7,7 +7,7 @@ use super::evaluator::Evaluator;
 use super::solver::{Flow, Mode, Problem};
 use super::step::{Firing, Writes, guard_of};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::model::{Guess, Machine, Model, Type, Value};
+use crate::model::{Guess, Machine, Model, Type, Value, VarId};
 
 const MOST_CANDIDATES: usize = 2_000;
 const MOST_TRIED: usize = 48;
@@ -23,8 +23,9 @@ impl Evaluator<'_> {
         let invariants = machine.invariants.iter().filter(|invariant| !invariant.is_theorem);
         let conjuncts =
             invariants.flat_map(|invariant| invariant.expr.conjuncts()).cloned().collect_vec();
-        let mut candidates = Vec::new();
+
         let before = self.universe.checkpoint();
+        let mut candidates = Vec::from_iter(self.emptiest(&guess.variables));
         self.allow_work(SEARCH_WORK);
         let mut problem = Problem::new(&guess.variables, &conjuncts, Mode::Choice).forgiving(true);
         let searched = self.purely(|this| {
@@ -69,6 +70,20 @@ impl Evaluator<'_> {
             )
             .at(machine.span)
             .help("add an `init` clause, or set `initial` in statelift.toml")
+        })
+    }
+
+    /// The state whose collections are all empty, if it meets the invariant. Large types can hide it
+    /// from the solver.
+    fn emptiest(&mut self, variables: &[VarId]) -> Option<Vec<Value>> {
+        self.allow_work(SEARCH_WORK);
+        let least = |id: &VarId| {
+            let domain = self.type_domain(&self.model.variables[*id].ty, false);
+            Some((*id, self.least(&domain)?))
+        };
+        let writes: Writes = variables.iter().map(least).collect::<Option<_>>()?;
+        self.after(&writes, |this| {
+            this.broken_invariants().is_empty().then(|| this.values_of(variables))
         })
     }
 

@@ -226,7 +226,7 @@ impl Instance {
         {
             evaluator.set(*variable, value.clone());
         }
-        evaluator.calls.unfolded.clear();
+        evaluator.calls.forget();
     }
 
     /// The outcomes of initialisation under one valuation, which is left loaded.

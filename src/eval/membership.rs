@@ -17,6 +17,11 @@ impl Evaluator<'_> {
             return Ok(contains(items, element));
         }
         let decided = match set.kind() {
+            ExprKind::SetOf(..)
+                if let Some(Some(Value::Set(items))) = self.calls.closed.get(set) =>
+            {
+                Some(contains(items, element))
+            }
             ExprKind::Values(ty) => Some(self.has_type(element, ty)?),
             ExprKind::Unary(op, operand) => self.is_in_unary(element, *op, operand, set)?,
             ExprKind::Binary(op, left, right) => {

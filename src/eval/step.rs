@@ -55,6 +55,7 @@ impl Evaluator<'_> {
         let mut enabled = SmallVec::<[(Arguments, Option<Stop>); 8]>::new();
         let mut problem = Problem::new(&action.parameters, guard, Mode::Parameters);
         let searched = self.purely(|this| {
+            this.tick(action.span)?;
             this.solve(&mut problem, &mut |this, stop| {
                 let arguments =
                     action.parameters.iter().filter_map(|id| this.get(*id).cloned()).collect();

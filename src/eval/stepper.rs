@@ -17,6 +17,8 @@ use super::system::{System, pack, unpack};
 use crate::lts::{Expander, FaultKind, LabelId, Move, Outcome, Steps, TransitionSystem};
 use crate::model::{Condition, Expr, VarId};
 
+const MANY_STEPS: usize = 100_000;
+
 /// No value has this id.
 const NOT_LOADED: u32 = u32::MAX;
 
@@ -296,6 +298,14 @@ impl Expander for Stepper<'_> {
     fn expand(&mut self, states: &[u64], steps: &mut Steps) {
         let (length, mut state) = (self.cursor.loaded.len(), Vec::new());
         for (source, words) in (0..).zip(states.chunks(self.cursor.system.width())) {
+            // One state may have so many steps that even remembered ones take long.
+            if steps.moves.len() > MANY_STEPS
+                && let Err(stop) =
+                    self.cursor.evaluator.look_at_clock(self.cursor.system.machine.span)
+            {
+                steps.push_incident(source, LabelId::TAU, self.cursor.system.outcome(stop));
+                continue;
+            }
             state.clear();
             state.extend(unpack(words).take(length));
             self.expand_state(source, &state, steps);

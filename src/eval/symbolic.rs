@@ -7,7 +7,7 @@ use super::evaluator::{Evaluator, Slot};
 use super::operator::{self, Trouble};
 use super::solver::{Domain, Flow, Mode, Problem};
 use super::stop::{Evaluated, Stop};
-use crate::model::{BinaryOp, Closure, Expr, ExprKind, Role, UnaryOp, Value};
+use crate::model::{BinaryOp, Closure, Expr, ExprKind, Relations, Role, UnaryOp, Value};
 
 /// Sets of all values of a type, and of all relations, are listed up to this size.
 const MOST_LISTED: f64 = 65_536.0;
@@ -31,6 +31,16 @@ pub(super) fn can_suspend(expr: &Expr) -> bool {
             | ExprKind::Binary(CartesianProduct | DirectProduct | ParallelProduct, ..)
             | ExprKind::Binary(DomainRestrict | DomainSubtract | RangeRestrict | RangeSubtract, ..)
             | ExprKind::Binary(Override | Compose, ..)
+    )
+}
+
+/// Whether counting a set from its form can spare listing it.
+pub(super) fn is_countable_by_form(set: &Expr) -> bool {
+    use BinaryOp::{CartesianProduct, Interval, ParallelProduct, Relations};
+    matches!(
+        set.kind(),
+        ExprKind::Unary(UnaryOp::PowerSet | UnaryOp::PowerSet1, _)
+            | ExprKind::Binary(Interval | CartesianProduct | ParallelProduct | Relations(_), ..)
     )
 }
 
@@ -92,48 +102,58 @@ impl Evaluator<'_> {
         Ok(Some(Value::Int(self.listed(set, at)?.parts().len() as i64)))
     }
 
-    fn size_by_form(&mut self, set: &Expr) -> Evaluated<Option<Option<Value>>> {
+    /// Gives nothing where the form of the set does not tell.
+    pub(super) fn size_by_form(&mut self, set: &Expr) -> Evaluated<Option<Option<Value>>> {
         use BinaryOp::*;
-        let mut size =
-            |operand: &Expr| self.eval(operand).and_then(|value| self.size_of(&value, operand));
-        let compute = |op, a: &Value, b: &Value| operator::binary(op, a, b).ok().map(Some);
+        let (zero, one) = (Value::Int(0), Value::Int(1));
+        let compute = |op, a: &Value, b: &Value| operator::binary(op, a, b).ok();
         Ok(match set.kind() {
-            ExprKind::Unary(UnaryOp::PowerSet, base) => match size(base)? {
-                Some(base) => compute(Power, &Value::Int(2), &base),
+            ExprKind::Unary(op @ (UnaryOp::PowerSet | UnaryOp::PowerSet1), base) => match self
+                .size_of_expr(base)?
+            {
+                Some(base) => compute(Power, &Value::Int(2), &base)
+                    .and_then(|all| {
+                        compute(Subtract, &all, if *op == UnaryOp::PowerSet { &zero } else { &one })
+                    })
+                    .map(Some),
                 None => Some(None),
             },
-            ExprKind::Binary(CartesianProduct, left, right) => match (size(left)?, size(right)?) {
-                (Some(Value::Int(0)), _) | (_, Some(Value::Int(0))) => Some(Some(Value::Int(0))),
-                (Some(a), Some(b)) => compute(Multiply, &a, &b),
+            ExprKind::Binary(Interval, low, high) => {
+                let ends = [self.eval(low)?, self.eval(high)?];
+                let is_whole =
+                    ends.iter().all(|end| end.as_number().is_some_and(|number| number.is_int()));
+                let span = compute(Subtract, &ends[1], &ends[0]).filter(|_| is_whole);
+                span.and_then(|span| compute(Add, &span, &one)).map(|size| Some(size.max(zero)))
+            }
+            ExprKind::Binary(
+                op @ (CartesianProduct | ParallelProduct | Union | Difference | Relations(_)),
+                left,
+                right,
+            ) => match (op, self.size_of_expr(left)?, self.size_of_expr(right)?) {
+                (Union, None, _) | (Union, _, None) | (Difference, None, Some(_)) => Some(None),
+                (Union | Difference, ..) => None,
+                (Relations(kind), Some(keys), Some(values)) => {
+                    count_relations(*kind, &keys, &values).map(Some)
+                }
+                (Relations(_), ..) => None,
+                (_, Some(Value::Int(0)), _) | (_, _, Some(Value::Int(0))) => Some(Some(zero)),
+                (_, Some(a), Some(b)) => compute(Multiply, &a, &b).map(Some),
                 _ => Some(None),
             },
-            ExprKind::Binary(Union, left, right)
-                if size(left)?.is_none() || size(right)?.is_none() =>
-            {
-                Some(None)
-            }
-            ExprKind::Binary(Difference, left, right)
-                if size(left)?.is_none() && size(right)?.is_some() =>
-            {
-                Some(None)
-            }
-            ExprKind::Binary(Interval, low, high) => {
-                let span = compute(Subtract, &self.eval(high)?, &self.eval(low)?).flatten();
-                span.and_then(|span| compute(Add, &span, &Value::Int(1)))
-            }
             ExprKind::Values(_) if self.set_domain(set)?.size().is_infinite() => Some(None),
             _ => None,
         })
     }
 
+    fn size_of_expr(&mut self, set: &Expr) -> Evaluated<Option<Value>> {
+        match if is_countable_by_form(set) { self.size_by_form(set)? } else { None } {
+            Some(size) => Ok(size),
+            None => self.eval(set).and_then(|value| self.size_of(&value, set)),
+        }
+    }
+
     pub(super) fn has_size(&mut self, set: &Expr, size: usize) -> Evaluated<bool> {
-        let actual = match set.kind() {
-            ExprKind::Binary(BinaryOp::Interval, ..) => {
-                self.size_by_form(set)?.flatten().max(Some(Value::Int(0)))
-            }
-            _ => self.eval(set).and_then(|value| self.size_of(&value, set))?,
-        };
-        Ok(actual == Some(Value::Int(size as i64)))
+        Ok(self.size_of_expr(set)? == Some(Value::Int(size as i64)))
     }
 
     /// The ends of a symbolic set that is all the integers between them.
@@ -341,5 +361,29 @@ impl Evaluator<'_> {
         let only_constants =
             open.clone().all(|id| matches!(self.model.variables[*id].role, Role::Constant));
         (only_constants && can_suspend(definition)).then(|| self.suspend(definition).ok()).flatten()
+    }
+}
+
+/// The number of relations of a kind between sets of two sizes, where that has a closed form.
+fn count_relations(kind: Relations, keys: &Value, values: &Value) -> Option<Value> {
+    use BinaryOp::{Add, Multiply, Power};
+    let compute = |op, a: &Value, b: &Value| operator::binary(op, a, b).ok();
+    match (kind.functional, kind.total, kind.injective, kind.surjective, keys, values) {
+        (false, false, false, false, ..) => {
+            compute(Power, &Value::Int(2), &compute(Multiply, keys, values)?)
+        }
+        (true, false, false, false, ..) => {
+            compute(Power, &compute(Add, values, &Value::Int(1))?, keys)
+        }
+        (true, true, false, false, ..) => compute(Power, values, keys),
+        (true, true, true, is_onto, Value::Int(keys), Value::Int(values)) => {
+            match keys > values || (is_onto && keys < values) {
+                true => Some(Value::Int(0)),
+                false => (values - keys + 1..=*values).try_fold(Value::Int(1), |count, next| {
+                    compute(Multiply, &count, &Value::Int(next))
+                }),
+            }
+        }
+        _ => None,
     }
 }

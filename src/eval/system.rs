@@ -162,6 +162,9 @@ impl System {
                 }
             }
             for start in starts {
+                if let Err(stop) = evaluator.look_at_clock(self.machine.span) {
+                    return visit(evaluator, valuation, Err(stop));
+                }
                 let Ok(values) = start.state.map_err(|stop| visit(evaluator, valuation, Err(stop)))
                 else {
                     continue;

@@ -12,7 +12,7 @@ use crate::lts::{Goal, Limits, StateId, TransitionSystem, explore};
 use crate::model::Expr;
 
 /// A model with more states than the first of a pair is worth the second in work on grounding.
-const STAGES: [(usize, u64); 2] = [(250, 400_000), (5_000, 30_000_000)];
+const STAGES: [(usize, u64); 2] = [(250, 600_000), (5_000, 20_000_000)];
 
 /// The most pairs of a transition and a clause of the invariant that are lowered one by one.
 const MOST_CHECKS: usize = 20_000;

@@ -7,8 +7,8 @@ use super::execute::{Executor, Lowered, inexpressible};
 use super::operator::MOST_CASES;
 use super::symbolic::{Class, Guarded, Symbolic};
 use super::term::{Kind, Op, Term};
-use crate::eval::{Candidates, is_tested_by_form};
-use crate::model::{BinaryOp, Expr, ExprKind, Role, Type, UnaryOp, Value, VarId};
+use crate::eval::{Candidates, DEFAULT_INTEGERS, Evaluator, is_tested_by_form};
+use crate::model::{BinaryOp, Binder, Expr, ExprKind, Role, Type, UnaryOp, Value, VarId};
 
 /// A type with at most this many values is simply enumerated.
 const TINY: usize = 8;
@@ -210,6 +210,7 @@ impl Executor<'_> {
         variable: VarId,
         conjuncts: &[Expr],
         purpose: Purpose,
+        sample_with: Option<(i64, i64)>,
     ) -> Candidates {
         let mentioned = conjuncts.iter().flat_map(|conjunct| conjunct.free_variables()).copied();
         let is_settled = |id: &VarId| {
@@ -231,6 +232,7 @@ impl Executor<'_> {
             &context,
             purpose == Purpose::Parameter,
             MOST_CASES,
+            sample_with,
         )
     }
 
@@ -243,18 +245,20 @@ impl Executor<'_> {
         purpose: Purpose,
     ) -> Lowered<Option<Vec<Guarded>>> {
         let span = self.model.variables[variable].span;
-        let is_safe = |conjunct: &&Expr| {
-            purpose.is_forgiving()
-                || self.evaluator.is_total(conjunct)
-                || !mentions_any(conjunct, open)
-        };
+        let is_safe = |conjunct: &&Expr| purpose.is_forgiving() || self.is_safe(conjunct, open);
         let safe = conjuncts.iter().take_while(is_safe).count();
         let mut probes = Vec::new();
         for usable in
             [&conjuncts[..safe], conjuncts].into_iter().dedup_by(|a, b| a.len() == b.len())
         {
             self.spend(20, span)?;
-            let fixed = self.static_candidates(variable, usable, purpose);
+            let fixed = self.static_candidates(
+                variable,
+                usable,
+                purpose,
+                (purpose == Purpose::Parameter && usable.len() < conjuncts.len())
+                    .then_some(DEFAULT_INTEGERS),
+            );
             let is_tiny =
                 fixed.is_complete && fixed.values.len() <= TINY && !purpose.is_forgiving();
             let mut best = fixed.is_complete.then(|| sure(&fixed.values));
@@ -287,6 +291,20 @@ impl Executor<'_> {
             probes = fixed.values;
         }
         Ok(None)
+    }
+
+    /// Whether the open variables cannot decide if a conjunct has a truth.
+    fn is_safe(&mut self, conjunct: &Expr, open: &[VarId]) -> bool {
+        let mut closed = Vec::new();
+        let mut is_closed = |_: &mut Evaluator, part: &Expr| {
+            closed.extend((!mentions_any(part, open)).then(|| part.clone()));
+            !mentions_any(part, open)
+        };
+        !mentions_any(conjunct, open)
+            || (self.evaluator.is_total_but_for(conjunct, &mut is_closed)
+                && self
+                    .tentatively(|this| this.eval_all(&closed))
+                    .is_ok_and(|(_, is_defined)| is_defined == Term::TRUE))
     }
 
     /// The shortest list that one conjunct, or the comparisons together, put the variable in.
@@ -350,6 +368,18 @@ impl Executor<'_> {
                 let value = self.eval(value)?;
                 self.with(*name, Some(value), |this| this.suggest(variable, open, body))?
             }
+            ExprKind::Exists(binder)
+                if open.iter().all(|other| *other == variable || !condition.mentions(*other)) =>
+            {
+                let wider = Binder {
+                    variables: [&binder.variables[..], &[variable]].concat(),
+                    condition: binder.condition.clone(),
+                };
+                self.collect(&wider, &mut |this| {
+                    Ok(this.value_of(variable).cloned().unwrap_or(Symbolic::Never))
+                })
+                .ok()
+            }
             ExprKind::Literal(Value::Bool(false)) => Some(Vec::new()),
             ExprKind::Binary(BinaryOp::Equal, left, right) => match [(left, right), (right, left)]
                 .into_iter()
@@ -404,7 +434,7 @@ impl Executor<'_> {
         open: &[VarId],
         conjuncts: &[Expr],
     ) -> Lowered<Option<Ends>> {
-        let fixed = self.static_candidates(variable, conjuncts, Purpose::Truth).allowed;
+        let fixed = self.static_candidates(variable, conjuncts, Purpose::Truth, None).allowed;
         if !fixed.is_integers() {
             return Ok(None);
         }
@@ -447,7 +477,11 @@ impl Executor<'_> {
             }
         }
         let candidates = match has_moving_end {
-            false => sure(&self.static_candidates(variable, conjuncts, purpose).values),
+            false => sure(
+                &self
+                    .static_candidates(variable, conjuncts, purpose, Some(self.instance.integers()))
+                    .values,
+            ),
             true => match self.ends(variable, open, conjuncts)? {
                 Some(ends) if let Some(window) = self.window(&ends) => window,
                 _ => return Ok(None),

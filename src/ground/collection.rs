@@ -139,6 +139,24 @@ impl Executor<'_> {
                 self.terms.set(pairs.collect(), false)
             }
             UnionAll => self.flatten(&set, expr).map(|entries| self.terms.set(entries, false))?,
+            IntersectAll => {
+                let is_inhabited = self.terms.or(set.entries.iter().map(|(guard, _)| *guard));
+                self.demand_defined(is_inhabited, expr);
+                let mut common =
+                    self.flatten(&set, expr).and_then(|entries| self.distinct(&entries, expr))?;
+                for (is_there, member) in &set.entries {
+                    let Some(member) = self.under(*is_there, |this| this.open(member, expr))?
+                    else {
+                        continue;
+                    };
+                    for (guard, element) in &mut common {
+                        let is_in = self.terms.contains(&member, element);
+                        let stays = self.terms.implies(*is_there, is_in);
+                        *guard = self.terms.and([*guard, stays]);
+                    }
+                }
+                self.terms.set(common, false)
+            }
             MergeAll => self.flatten(&set, expr).and_then(|entries| self.map(entries, expr))?,
             Sorted => self.distinct(&set.entries, expr).map(|entries| self.compact(entries))?,
             TransitiveClosure => self.transitive_closure(&set, expr)?,

@@ -85,8 +85,14 @@ impl<'a> Executor<'a> {
     }
 
     pub fn spend(&mut self, work: usize, span: Span) -> Lowered<()> {
-        const MOST_TERMS: usize = 2_000_000;
-        self.budget = self.budget.saturating_sub(work as u64);
+        const MOST_TERMS: usize = 1_000_000;
+        const WORK_BETWEEN_CLOCK_READINGS: u64 = 10_000;
+        let work = (work + std::mem::take(&mut self.terms.work)) as u64;
+        let is_clock_due = self.budget % WORK_BETWEEN_CLOCK_READINGS < work;
+        self.budget = self.budget.saturating_sub(work);
+        if is_clock_due {
+            self.evaluator.look_at_clock(span).map_err(|stop| stop.into_diagnostic(span))?;
+        }
         match self.terms.is_too_wide {
             true => Err(inexpressible("a number here might not fit in 32 bits", span)),
             false if self.budget > 0 && self.terms.count() < MOST_TERMS => Ok(()),

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::facts::Facts;
 use super::operator::MOST_CASES;
 use super::symbolic::{Class, Symbolic};
-use super::term::{Kind, Term, Terms, small};
+use super::term::{Kind, Op, Term, Terms, small};
 use crate::eval::Domain;
 use crate::model::{RecordId, Value};
 
 /// The most elements or keys that one set or map is given.
 const MOST_ELEMENTS: usize = 4_096;
+
+/// A counter goes straight to a declared bound that is at most this far away.
+const NEAR: i64 = 256;
 
 /// A recursive type is unfolded to this depth.
 const DEEPEST: usize = 8;
@@ -217,18 +221,19 @@ impl Growth<'_> {
         let (low, high) =
             (low.max(declared.0.unwrap_or(low)), high.min(declared.1.unwrap_or(high)));
         let Some(old) = old else { return small(low).zip(small(high)).filter(|_| low <= high) };
+        // A value that is only copied cannot go on growing.
+        let counts = self.terms.is_computed(term);
         // Mirrored so that the end that grows is always the upper one.
         let grow = |old: i32, new: i64, bound: Option<i64>| {
             let reach = i64::from(reach.max(old));
             let near = bound.filter(|bound| *bound <= reach.max(u16::MAX.into()));
             let limit = near.unwrap_or(reach);
-            let leaps =
-                if near.is_some() { self.reach.leaps_to_bound } else { self.reach.leaps_to_reach };
+            let is_near = near.is_some_and(|bound| bound - i64::from(old) <= NEAR);
+            let leaps = counts
+                && if is_near { self.reach.leaps_to_bound } else { self.reach.leaps_to_reach };
             match new > i64::from(old) && low <= high {
-                true if self.terms.as_constant(term).is_some() && !leaps => new as i32,
-                true if leaps => {
-                    limit.max(self.terms.as_constant(term).map_or(limit, |_| new)) as i32
-                }
+                true if !counts => new as i32,
+                true if leaps => limit as i32,
                 true => new.min(limit) as i32,
                 false => old,
             }
@@ -334,5 +339,19 @@ impl Terms {
             }
         }
         stored
+    }
+
+    /// Whether some value that the term can choose comes from arithmetic.
+    fn is_computed(&self, term: Term) -> bool {
+        let (mut pending, mut seen) = (vec![term], FxHashSet::default());
+        while let Some(term) = pending.pop() {
+            match self.op(term) {
+                _ if self.kind(term) != Kind::Int || !seen.insert(term) => {}
+                Op::Const(..) | Op::Slot(_) | Op::Input(_) => {}
+                choice @ (Op::If(..) | Op::Select(..)) => pending.extend(&choice.operands()[1..]),
+                _ => return true,
+            }
+        }
+        false
     }
 }

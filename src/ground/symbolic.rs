@@ -366,6 +366,7 @@ impl Terms {
     }
 
     pub(super) fn same(&mut self, a: &Symbolic, b: &Symbolic) -> Term {
+        self.work += 1;
         match (a, b) {
             (Symbolic::Const(a), Symbolic::Const(b)) => return Term::of(a == b),
             _ if a == b => return Term::TRUE,

@@ -62,6 +62,8 @@ pub struct Terms {
     pub inputs: Arena<Input>,
     /// Set if some term might not fit in 32 bits.
     pub(super) is_too_wide: bool,
+    /// The terms and comparisons made since the executor last charged for them.
+    pub(super) work: usize,
 }
 
 impl Term {
@@ -106,6 +108,7 @@ impl Default for Terms {
             atoms: IndexSet::default(),
             inputs: Arena::default(),
             is_too_wide: false,
+            work: 0,
         };
         terms.constant(Kind::Bool, 0);
         terms.constant(Kind::Bool, 1);
@@ -190,6 +193,7 @@ impl Terms {
     }
 
     fn intern(&mut self, op: Op, extent: impl FnOnce(&Self) -> Extent) -> Term {
+        self.work += 1;
         if let Some(known) = self.find(&op) {
             return known;
         }

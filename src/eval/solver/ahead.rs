@@ -19,7 +19,8 @@ pub struct Candidates {
 
 impl Evaluator<'_> {
     /// The values of a variable for which some conjuncts can hold. `context` has each variable that
-    /// they read, with its value if that is known.
+    /// they read, with its value if that is known. Default values are listed only if there
+    /// are integers to sample with.
     pub fn candidates_ahead(
         &mut self,
         variable: VarId,
@@ -27,6 +28,7 @@ impl Evaluator<'_> {
         context: &[(VarId, Option<Value>)],
         is_parameter: bool,
         most: usize,
+        sample_with: Option<(i64, i64)>,
     ) -> Candidates {
         self.allow_work(MAX_WORK);
         self.scoped(|this| {
@@ -40,8 +42,9 @@ impl Evaluator<'_> {
                 return Candidates { allowed: Domain::All, values: Vec::new(), is_complete: false };
             };
             let allowed = this.narrowed(variable, Domain::clone(&base), conjuncts);
-            let mut window = Window::choice(this.universe.integers);
-            let is_listed = allowed.size() <= most as f64 || !window.covers(&allowed);
+            let mut window = Window::choice(sample_with.unwrap_or(this.universe.integers));
+            let is_listed = allowed.size() <= most as f64
+                || (sample_with.is_some() && !window.covers(&allowed));
             let values = if is_listed { this.list(&allowed, &mut window).ok() } else { None };
             let is_complete = values.is_some() && !window.is_partial;
             Candidates {
@@ -106,7 +109,7 @@ impl Domain {
         }
     }
 
-    fn untyped(&self) -> &Domain {
+    pub(super) fn untyped(&self) -> &Domain {
         if let Domain::Typed(_, inner) = self { inner.untyped() } else { self }
     }
 

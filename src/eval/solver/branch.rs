@@ -11,7 +11,8 @@ use super::partial::Partial;
 use super::{Flow, Found, Mode, Problem};
 use crate::eval::evaluator::{Evaluator, Slot};
 use crate::eval::stop::{Evaluated, Stop, Target};
-use crate::model::{BinaryOp, ExprKind, Type, Value, VarId};
+use crate::eval::universe::DEFAULT_INTEGERS;
+use crate::model::{BinaryOp, Expr, ExprKind, Type, Value, VarId};
 
 /// A type with at most this many values is not worth narrowing.
 const TINY: f64 = 8.0;
@@ -54,8 +55,8 @@ impl<'m> Evaluator<'m> {
         }
         if !problem.is_forgiving && matches!(self.slots[needed.variable.index()], Slot::Unknown) {
             let base = self.base_domain(needed.variable, problem.mode)?;
-            let can_narrow =
-                problem.clause(at).is_some_and(|(conjunct, _)| self.is_total(conjunct));
+            let can_narrow = base.size() > TINY
+                && problem.clause(at).is_some_and(|(conjunct, _)| self.is_safe(conjunct));
             if let Domain::Values(values) = &*base
                 && base.size() <= if can_narrow { TINY } else { AFFORDABLE }
             {
@@ -133,7 +134,7 @@ impl<'m> Evaluator<'m> {
                 Some(Ok(actual)) if actual == truth => problem.settled[index] = true,
                 Some(Ok(_)) if is_safe || problem.is_forgiving => return None,
                 Some(Ok(_)) => outlook.is_doomed = true,
-                Some(Err(Stop::Blocked(_))) | None if self.is_total(conjunct) => {}
+                Some(Err(Stop::Blocked(_))) | None if self.is_safe(conjunct) => {}
                 _ if is_safe && !problem.is_forgiving => outlook.safe_end = index + 1,
                 _ => {}
             }
@@ -197,7 +198,7 @@ impl<'m> Evaluator<'m> {
             let size = domain.size();
             let is_all_safe = (at..problem.len()).all(|index| {
                 problem.is_settled(index)
-                    || problem.clause(index).is_some_and(|(c, _)| self.is_total(c))
+                    || problem.clause(index).is_some_and(|(c, _)| self.is_safe(c))
             });
             if size <= if is_all_safe { TINY } else { AFFORDABLE } {
                 return Plan { target, domain, size, probes, is_guess: false };
@@ -268,16 +269,22 @@ impl<'m> Evaluator<'m> {
 
     /// Gives nothing if all candidates are needed and they cannot be listed.
     fn candidates(&mut self, problem: &mut Problem, plan: &Plan) -> Evaluated<Option<Vec<Value>>> {
-        let defaults = || Window::choice(problem.integers.unwrap_or(self.universe.integers));
-        let (mut window, mut for_probes) = match problem.mode {
-            Mode::Choice | Mode::Parameters => (defaults(), defaults()),
-            Mode::Witness => (Window::witness(problem.variables.len()), defaults()),
+        let mut for_probes = Window::choice(DEFAULT_INTEGERS);
+        let mut window = match problem.mode {
+            Mode::Choice | Mode::Parameters => {
+                Window::choice(problem.integers.unwrap_or(self.universe.integers))
+            }
+            Mode::Witness => Window::witness(problem.variables.len()),
             Mode::Listing | Mode::Partial => return self.list_whole(&plan.domain),
         };
         if problem.is_confined {
             window.confine();
         }
         let mut values = self.list(&plan.domain, &mut window)?;
+        if problem.is_trusting && window.is_partial && plan.target.point.is_none() {
+            values
+                .splice(0..0, self.constant_functions(problem, plan.target.variable, &mut window)?);
+        }
         if window.is_partial {
             problem.sampled.get_or_insert(plan.target.variable);
             if problem.mode != Mode::Witness {
@@ -290,6 +297,40 @@ impl<'m> Evaluator<'m> {
                 values.into_iter().chain(self.list(probes, &mut for_probes)?).unique().collect();
         }
         Ok(Some(values))
+    }
+
+    /// A total function on an infinite set cannot be listed, so the constant ones stand for all.
+    fn constant_functions(
+        &mut self,
+        problem: &Problem,
+        variable: VarId,
+        window: &mut Window,
+    ) -> Evaluated<Vec<Value>> {
+        for conjunct in problem.conjuncts {
+            if let ExprKind::Binary(BinaryOp::In, name, space) = conjunct.kind()
+                && let ExprKind::Binary(BinaryOp::Relations(kind), from, to) = space.kind()
+                && name.as_variable() == Some(variable)
+                && kind.total
+                && !(kind.injective || kind.surjective)
+                && let (Some(keys @ Value::Closure(_)), Ok(values)) =
+                    (self.known(from), self.set_domain(to))
+            {
+                let values = self.list(&values, window)?;
+                let values = self.filter(values, |this, value| this.is_member(value, to))?;
+                let function = |value| {
+                    let [keys, image] = [keys.clone(), Value::set(vec![value])]
+                        .map(|set| Expr::literal(set, space.span()));
+                    self.suspend(&Expr::binary(
+                        BinaryOp::CartesianProduct,
+                        keys,
+                        image,
+                        space.span(),
+                    ))
+                };
+                return values.into_iter().map(function).collect();
+            }
+        }
+        Ok(Vec::new())
     }
 
     fn try_values(
@@ -311,7 +352,7 @@ impl<'m> Evaluator<'m> {
             self.set(id, value.clone());
             // Symbolic functions may read the constant that has just changed.
             if problem.is_trusting {
-                self.calls.unfolded.clear();
+                self.calls.forget();
             }
             let flow = self.search(problem, at, found);
             self.slots[id.index()] = Slot::Unknown;
@@ -355,6 +396,9 @@ impl<'m> Evaluator<'m> {
         partial: Partial,
         found: Found<'_, 'm>,
     ) -> Evaluated<Flow> {
+        if problem.is_trusting {
+            self.calls.forget();
+        }
         if partial.open_points().next().is_some() {
             self.slots[variable.index()] = Slot::Partial(Box::new(partial));
             return self.search(problem, at, found);

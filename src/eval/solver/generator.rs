@@ -112,6 +112,9 @@ impl<'m> Evaluator<'m> {
         }
         for candidate in candidates {
             self.tick(pattern.span())?;
+            if problem.is_trusting {
+                self.calls.forget();
+            }
             let fits = self.unify(pattern, &candidate, problem.variables)?
                 && configured
                     .iter()

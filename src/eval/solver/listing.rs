@@ -11,6 +11,12 @@ use crate::model::{BinaryOp, Division, RecordId, Relations, Type, Value};
 /// How many values of a compound type stand for all of them in a choice.
 const SAMPLE: usize = 32;
 
+/// The most compound values that are listed completely.
+const MOST_COMPOUND: usize = 1 << 18;
+
+/// In a sample, a part with more values than this is sampled too.
+const MOST_IN_SAMPLED_PART: usize = 64;
+
 /// How much longer than they must be the sequences in a sample get.
 const SAMPLE_LENGTHS: usize = 2;
 
@@ -58,7 +64,10 @@ impl Window {
     }
 
     pub fn covers(&self, domain: &Domain) -> bool {
-        domain.size() <= self.complete_up_to as f64
+        let is_scalar = matches!(domain.untyped(), Domain::Values(_) | Domain::Numbers { .. });
+        domain.size()
+            <= if is_scalar { self.complete_up_to } else { self.complete_up_to.min(MOST_COMPOUND) }
+                as f64
     }
 
     fn cut(&mut self, values: impl Iterator<Item = Value>, room: usize) -> Vec<Value> {
@@ -122,7 +131,27 @@ impl Evaluator<'_> {
         domain: &Domain,
         window: &mut Window,
     ) -> Evaluated<Vec<Value>> {
-        let room = if window.covers(domain) { usize::MAX } else { window.sample };
+        let is_compound = !matches!(
+            domain,
+            Domain::Values(_) | Domain::Numbers { .. } | Domain::Either(_) | Domain::Typed(..)
+        );
+        let (reach, is_covered) = (window.complete_up_to, window.covers(domain));
+        if is_compound && !is_covered {
+            window.complete_up_to = reach.min(MOST_IN_SAMPLED_PART);
+        }
+        let listed =
+            self.list_up_to(domain, window, if is_covered { usize::MAX } else { window.sample });
+        window.complete_up_to = reach;
+        let work = listed.iter().flatten().map(|value| 1 + value.parts().len()).sum();
+        self.charge(if is_compound { work } else { 1 }, self.model.span).and(listed)
+    }
+
+    fn list_up_to(
+        &mut self,
+        domain: &Domain,
+        window: &mut Window,
+        room: usize,
+    ) -> Evaluated<Vec<Value>> {
         Ok(match domain {
             Domain::Values(values) => values.to_vec(),
             Domain::Numbers { low: Some(low), high: Some(high), .. } if room == usize::MAX => {
@@ -164,6 +193,33 @@ impl Evaluator<'_> {
                 let all = lengths.flat_map(|length| words(&elements, length));
                 window.cut(all.map(|items| Value::Seq(items.into())), room)
             }
+        })
+    }
+
+    /// A value with as few parts as the domain allows.
+    pub(in crate::eval) fn least(&mut self, domain: &Domain) -> Option<Value> {
+        let none = || Vec::new().into();
+        let plain = match domain {
+            Domain::Sets { must, extent: (0, _), .. } => Some(Value::Set(must.clone())),
+            Domain::Sequences { extent: (0, _), .. } => Some(Value::Seq(none())),
+            Domain::Relations { kind, is_map, .. } if !kind.total => {
+                Some(if *is_map { Value::Map(none()) } else { Value::Set(none()) })
+            }
+            Domain::Either(members) => members
+                .iter()
+                .sorted_by_key(|member| member.size().is_infinite())
+                .find_map(|member| self.least(member)),
+            Domain::Typed(ty, inner) if !matches!(**inner, Domain::All) => {
+                self.least(inner).filter(|value| self.has_type(value, ty).unwrap_or(false))
+            }
+            Domain::Tuples(record, parts) => {
+                let parts = parts.iter().map(|part| self.least(part)).collect::<Option<_>>()?;
+                self.assemble(*record, parts).ok()?
+            }
+            _ => None,
+        };
+        plain.or_else(|| {
+            self.list(domain, &mut Window::choice(self.universe.integers)).ok()?.into_iter().next()
         })
     }
 

@@ -91,7 +91,7 @@ impl Evaluator<'_> {
             ExprKind::Forall(binder, body) if !how.is_cautious => {
                 self.narrow_forall(binder, body, how)
             }
-            _ if how.is_cautious && !self.is_total(condition) => Domain::All,
+            _ if how.is_cautious && !self.is_safe(condition) => Domain::All,
             ExprKind::Is(term, ty) if truth => {
                 let domain = Domain::clone(&self.type_domain(ty, false));
                 self.invert(term, domain, how)
@@ -119,7 +119,7 @@ impl Evaluator<'_> {
             if is_decided
                 || (all
                     && how.is_cautious
-                    && !self.is_total(condition)
+                    && !self.is_safe(condition)
                     && self.test(condition).is_err())
             {
                 break;
@@ -141,7 +141,7 @@ impl Evaluator<'_> {
         for value in values {
             slots.push(match self.known(value) {
                 Some(known) => Slot::Known(known),
-                None if how.is_cautious && !self.is_total(value) => return Domain::All,
+                None if how.is_cautious && !self.is_safe(value) => return Domain::All,
                 None => Slot::Alias(value.clone()),
             });
         }

@@ -17,6 +17,24 @@ impl Evaluator<'_> {
         is_total
     }
 
+    /// Whether it has a value whatever the unknowns are. A part that needs none may simply be tried.
+    pub(super) fn is_safe(&mut self, expr: &Expr) -> bool {
+        self.is_total_but_for(expr, &mut |this, part| this.eval(part).is_ok())
+    }
+
+    /// Whether it is total, given that the parts which pass a test have values.
+    pub fn is_total_but_for(
+        &mut self,
+        expr: &Expr,
+        has_value: &mut dyn FnMut(&mut Self, &Expr) -> bool,
+    ) -> bool {
+        self.is_total(expr)
+            || has_value(self, expr)
+            || (self.is_total_here(expr)
+                && expr.bound_variables().is_empty()
+                && expr.children().into_iter().all(|child| self.is_total_but_for(child, has_value)))
+    }
+
     fn is_total_here(&mut self, expr: &Expr) -> bool {
         use {BinaryOp::*, ExprKind as K, UnaryOp::*};
         match expr.kind() {
