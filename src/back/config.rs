@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Header, Templates, comment};
 use crate::diagnostic::Diagnostic;
-use crate::eval::Instance;
+use crate::eval::{Instance, suggested_constraint};
 use crate::model::{Dialect, Type, Value};
 
 /// A longer value is no help as a line to edit.
@@ -82,8 +82,6 @@ pub fn configuration(
             domains,
         ),
     ];
-    let suggested =
-        growth.and_then(|growth| growth.split_once("constraint = \"")?.1.split_once("\"`"));
     let always = if model.dialect == Dialect::Vdm { "true" } else { "1 = 1" };
     let (low, high) = instance.integers();
     let view = View {
@@ -95,7 +93,7 @@ pub fn configuration(
         ),
         initial: instance.guessed_start.as_deref().map(quoted),
         growth: growth.and_then(|growth| growth.split(';').next()).map(comment),
-        constraint: quoted(suggested.map_or(always, |(constraint, _)| constraint)),
+        constraint: quoted(growth.and_then(suggested_constraint).unwrap_or(always)),
         integers: format!("[{low}, {high}]"),
         checks_each_assignment: machine.checks_each_assignment,
         tables: tables.into_iter().filter(|table| !table.entries.is_empty()).collect(),

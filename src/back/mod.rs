@@ -3,10 +3,12 @@
 mod config;
 pub mod fsp;
 mod header;
+mod markup;
 mod namer;
 mod templates;
 
 pub use config::configuration;
 pub use header::{Header, comment};
+pub use markup::xml;
 pub use namer::Namer;
-pub use templates::Templates;
+pub use templates::{EMBEDDED, Templates};

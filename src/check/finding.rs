@@ -1,6 +1,6 @@
 //! What a check can find, and the traces that show it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::lts::{Exploration, FaultKind, Label, Sighting, StateId, Steps, TransitionSystem};
 use crate::source::Span;
@@ -8,7 +8,7 @@ use crate::source::Span;
 /// Names and values, as the specification's notation writes them.
 pub type Valuation = Vec<(String, String)>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FindingKind {
     Deadlock,
@@ -18,6 +18,10 @@ pub enum FindingKind {
     Reachable,
     Starvation,
     Difference,
+    /// An action never fires.
+    Idle,
+    /// A finding that the configuration expects was not made.
+    Expectation,
     #[serde(untagged)]
     Fault(FaultKind),
 }

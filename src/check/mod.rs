@@ -1,6 +1,7 @@
 //! Verification of any transition system.
 
 mod cycles;
+mod expectation;
 mod finding;
 mod liveness;
 mod ltl;
@@ -9,9 +10,10 @@ mod safety;
 #[cfg(test)]
 mod twins;
 
+pub use expectation::Expectation;
 pub use finding::{Finding, FindingKind, Step, Trace, Valuation};
 pub use liveness::default_progress;
-pub use safety::doubts;
+pub use safety::{doubts, idle_actions};
 
 use crate::diagnostic::Diagnostic;
 use crate::lts::{

@@ -77,7 +77,7 @@ impl From<Limit> for Doubt {
 }
 
 /// The declared actions that no reachable state enables.
-pub(super) fn idle_actions(system: &dyn TransitionSystem, found: &Exploration) -> Vec<ActionInfo> {
+pub fn idle_actions(system: &dyn TransitionSystem, found: &Exploration) -> Vec<ActionInfo> {
     let mut actions = system.actions();
     if !found.complete || actions.is_empty() {
         return Vec::new();

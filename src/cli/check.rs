@@ -2,22 +2,20 @@
 
 use std::path::PathBuf;
 
-use super::findings::counts_text;
+use super::batch::{Batch, BatchOptions, Task};
+use super::findings::{FindingReport, counts_text};
 use super::options::ModelOptions;
 use super::report::{Report, Verdict};
 use super::search::SearchOptions;
-use crate::check::{Doubt, FindingKind, Request, Results, check, default_progress};
+use crate::check::{Doubt, Expectation, FindingKind, Request, Results, check, default_progress};
 use crate::diagnostic::Diagnostics;
 use crate::lts::{Claim, Fairness};
-use crate::project::{Checkable, Entry, Loader, Selection};
+use crate::project::{Checkable, Loader, Selection};
 use clap::ValueEnum;
 use itertools::Itertools;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Files, folders or archives
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
     /// Explore everything, and give a shortest trace for each distinct violation
     #[arg(long)]
     keep_going: bool,
@@ -39,6 +37,11 @@ pub struct Arguments {
     /// Check this composite of that FSP instead
     #[arg(long, value_name = "NAME", requires = "with_fsp")]
     fsp_target: Option<String>,
+    /// Count an action that never fires as a violation
+    #[arg(long)]
+    fail_on_idle: bool,
+    #[command(flatten)]
+    batch: BatchOptions,
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
@@ -46,39 +49,29 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Verdict {
-    let loader = arguments.model.loader();
-    let entries = loader.entries(&arguments.inputs, Selection::Top);
-    let has_machines = entries.iter().any(|entry| !entry.is_skipped());
-    let verdicts = entries.iter().map(|entry| {
-        let mut report = Report::about(entry);
-        let diagnostics = if entry.is_skipped() && has_machines {
-            report.verdict = Verdict::Skipped;
-            report.text = format!("{}: skipped, no state machine\n", report.input);
-            Vec::new()
-        } else {
-            let checked = check_entry(&arguments, &loader, entry, &mut report);
-            checked.map_or_else(
-                |errors| errors,
-                |warnings| [entry.diagnostics.clone(), warnings].concat(),
-            )
-        };
-        let report = report.with_diagnostics(&loader.sources, &diagnostics);
-        report.print(&loader.sources, arguments.model.format)
-    });
-    verdicts.max().unwrap_or_default()
+    let batch = Batch {
+        options: &arguments.batch,
+        model: &arguments.model,
+        search: &arguments.search,
+        selection: Selection::Top,
+        outputs: None,
+    };
+    batch.run(&|task, report| check_entry(&arguments, task, report))
 }
 
 /// Gives the warnings.
 fn check_entry(
     arguments: &Arguments,
-    loader: &Loader,
-    entry: &Entry,
+    task: Task,
     report: &mut Report,
 ) -> Result<Diagnostics, Diagnostics> {
-    let limits = arguments.search.limits();
-    let mut subject = loader.load(entry)?;
+    let mut subject = task.load(report)?;
+    let Task { loader, limits, .. } = task;
+    let expectations = subject.expectations()?;
     let mut checkable = subject.checkable(loader, &arguments.ltl, &limits)?;
-    let mut request = Request { keep_going: arguments.keep_going, limits, ..Request::default() };
+    // An expected finding must not hide another.
+    let keep_going = arguments.keep_going || !expectations.is_empty();
+    let mut request = Request { keep_going, limits, ..Request::default() };
     let mut fairness_applied = Vec::new();
     let mut verify = |checkable: &mut Checkable, request: &mut Request| {
         request.properties.splice(..0, checkable.properties.drain(..));
@@ -133,10 +126,18 @@ fn check_entry(
         results.doubts.extend(alone.doubts);
         results.held.extend(alone.held);
     }
+    if arguments.fail_on_idle || subject.settings.fail_on_idle == Some(true) {
+        results.report_idle_actions();
+    }
+    let expected = results.take_expected(&expectations);
     let has_findings = !results.findings.is_empty();
     results.doubts.retain(|doubt| has_findings || !is_guess(doubt));
     report.add_fidelity(&*checkable.system, results.cut_states > 0);
     describe(report, loader, results, &fairness_applied);
+    for finding in &expected {
+        report.note("found as expected", &Expectation::of(finding).to_string());
+        report.expected.push(FindingReport::new(&loader.sources, finding));
+    }
     Ok(checkable.warnings)
 }
 

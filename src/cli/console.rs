@@ -29,11 +29,14 @@ pub fn remark(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
-pub fn diagnose(sources: &Sources, diagnostics: &[Diagnostic]) {
+/// The text of some diagnostics, for standard error.
+pub fn render<'a>(sources: &Sources, diagnostics: impl Iterator<Item = &'a Diagnostic>) -> String {
     let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    for diagnostic in diagnostics {
-        remark(&diagnostic.render(sources, colour));
-    }
+    diagnostics.map(|diagnostic| diagnostic.render(sources, colour)).collect()
+}
+
+pub fn diagnose(sources: &Sources, diagnostics: &[Diagnostic]) {
+    remark(&render(sources, diagnostics.iter()));
 }
 
 /// A command whose output was lost has failed, whatever it found.

@@ -39,7 +39,7 @@ pub struct FindingReport {
 }
 
 impl FindingReport {
-    fn new(sources: &Sources, finding: &Finding) -> Self {
+    pub fn new(sources: &Sources, finding: &Finding) -> Self {
         let Trace { start, steps, cycle } = &finding.trace;
         let labels = |steps: &[Step]| steps.iter().map(|step| step.label.clone()).collect();
         let values = |valuation: &Valuation| valuation.iter().cloned().collect::<Values>();
@@ -176,7 +176,7 @@ fn doubt_text(sources: &Sources, doubt: &Doubt) -> (String, String) {
     }
 }
 
-fn place_text(sources: &Sources, preposition: &str, span: Span) -> String {
+pub fn place_text(sources: &Sources, preposition: &str, span: Span) -> String {
     let Location { file, line, column, part } = sources.location(span);
     let part = part.map(|part| format!(" ({part})")).unwrap_or_default();
     let mut excerpt = sources.excerpt(span);

@@ -1,5 +1,7 @@
 //! The command line. This is the only code that prints or exits.
 
+mod backstop;
+mod batch;
 mod check;
 mod console;
 mod diff;
@@ -10,7 +12,9 @@ mod init;
 mod lts;
 mod options;
 mod report;
+mod reporter;
 mod search;
+mod templates;
 mod translate;
 mod typecheck;
 
@@ -51,6 +55,8 @@ enum Command {
     Eval(eval::Arguments),
     /// Write a commented configuration that holds what was assumed
     Init(init::Arguments),
+    /// Export the templates, to be changed and given to `--templates`
+    Templates(templates::Arguments),
 }
 
 impl Command {
@@ -62,6 +68,7 @@ impl Command {
             Command::Eval(arguments) => eval::run(arguments),
             Command::Fsp(arguments) => fsp::run(arguments),
             Command::Init(arguments) => init::run(arguments),
+            Command::Templates(arguments) => templates::run(arguments),
             Command::Typecheck(arguments) => typecheck::run(arguments),
         }
     }
@@ -69,5 +76,5 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    stacker::grow(STACK_BYTES, || console::settle(command.run())).exit_code()
+    stacker::grow(STACK_BYTES, || console::settle(command.run())).exit_status().into()
 }

@@ -12,6 +12,12 @@ pub enum Format {
     Text,
     /// One JSON object a line, and nothing else
     Json,
+    /// JUnit XML, for a CI server's list of tests
+    Junit,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// For a pull request
+    Markdown,
 }
 
 #[derive(clap::Args)]

@@ -1,19 +1,21 @@
 //! What a command says about one machine, and the exit status that follows.
 
-use std::process::ExitCode;
+use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::console;
 use super::findings::FindingReport;
 use super::options::Format;
-use crate::diagnostic::{Code, Diagnostic};
+use super::reporter::{Outcome, Reporter};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::lts::{Fairness, Fidelity};
 use crate::project::Entry;
+use crate::project::outputs::FileStatus;
 use crate::source::{Location, Sources};
 
 /// In order of rank: the greatest over all inputs gives the exit status.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// A file in a batch that has no state machine.
@@ -26,13 +28,13 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn exit_code(self) -> ExitCode {
-        ExitCode::from(match self {
+    pub fn exit_status(self) -> u8 {
+        match self {
             Verdict::Skipped | Verdict::Ok => 0,
             Verdict::Violation => 1,
             Verdict::Error => 2,
             Verdict::Inconclusive => 3,
-        })
+        }
     }
 }
 
@@ -60,6 +62,18 @@ pub struct Report {
     pub style: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
+    /// How that file stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<FileStatus>,
+    /// Its size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<usize>,
+    /// The settings that name nothing in this machine.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<String>,
+    /// The findings that the configuration expects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expected: Vec<FindingReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<FindingReport>>,
     /// What the temporal properties assumed.
@@ -134,20 +148,53 @@ impl Report {
         self
     }
 
-    pub fn print(&self, sources: &Sources, format: Format) -> Verdict {
-        match format {
-            Format::Json => {
-                let line = serde_json::to_string(self).expect("reports have only text keys");
-                console::print(&(line + "\n"));
-            }
-            Format::Text => {
-                for message in &self.diagnostics {
-                    console::diagnose(sources, std::slice::from_ref(&message.diagnostic));
-                }
-                console::print(&self.text);
-                console::print(&self.details);
-            }
+    /// Ends the work on a machine, which gave warnings or errors.
+    pub fn finish(
+        mut self,
+        sources: &Sources,
+        result: Result<Diagnostics, Diagnostics>,
+    ) -> Outcome {
+        for setting in self.passed_over.clone().iter().filter(|_| result.is_ok()) {
+            self.note("passed over", setting);
         }
-        self.verdict
+        let (Ok(diagnostics) | Err(diagnostics)) = result;
+        self.with_diagnostics(sources, &diagnostics).outcome(sources)
+    }
+
+    pub fn outcome(&self, sources: &Sources) -> Outcome {
+        Outcome {
+            verdict: self.verdict,
+            json: serde_json::to_string(self).expect("reports have only text keys"),
+            diagnostics: console::render(sources, self.diagnostics.iter().map(|it| &it.diagnostic)),
+            text: self.text.clone() + &self.details,
+            seconds: 0.0,
+        }
+    }
+
+    pub fn print(&self, sources: &Sources, format: Format) -> Verdict {
+        Reporter::new(format).only(self.outcome(sources))
+    }
+
+    /// Moves the text to standard error, where standard output is for something else.
+    pub fn remark(&mut self) {
+        console::remark(&(std::mem::take(&mut self.text) + &std::mem::take(&mut self.details)));
+    }
+
+    pub fn set_file(&mut self, path: &Path, status: FileStatus) {
+        let (topic, verdict) = match status {
+            FileStatus::Written => ("wrote", Verdict::Ok),
+            FileStatus::Unchanged => ("up to date", Verdict::Ok),
+            FileStatus::Removed => ("removed", Verdict::Ok),
+            FileStatus::Stale => ("stale", Verdict::Violation),
+            FileStatus::Missing => ("missing", Verdict::Violation),
+            FileStatus::Orphaned => ("orphaned", Verdict::Violation),
+            FileStatus::Incomparable => ("incomparable", Verdict::Violation),
+        };
+        if verdict > self.verdict {
+            self.text = self.text.replacen(": ok, ", ": violation, ", 1);
+            self.verdict = verdict;
+        }
+        (self.output, self.status) = (Some(path.display().to_string()), Some(status));
+        self.note(topic, &path.display().to_string());
     }
 }

@@ -11,21 +11,21 @@ use crate::lts::{Limits, Progress};
 /// A run that is over sooner than this shows no progress.
 const QUIET_FOR: Duration = Duration::from_secs(1);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Limits")]
 pub struct SearchOptions {
     /// Stop after this many states [default: 1000000, or none for a model known to be finite]
     #[arg(long, value_name = "N")]
     max_states: Option<NonZero<usize>>,
-    /// Stop work on a machine after this long: seconds, or a time such as 500ms, 10m or 2h
+    /// Stop work on a machine after this long: seconds, or a time such as 500ms, 10m or 2h [default: none, or 1m in a batch]
     #[arg(long, value_name = "TIME", value_parser = duration)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
     /// Stop at this much memory: megabytes, or a size such as 4G [default: 80% of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
-    memory: Option<u64>,
+    pub memory: Option<u64>,
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
-    threads: Option<NonZero<usize>>,
+    pub threads: Option<NonZero<usize>>,
 }
 
 impl SearchOptions {

@@ -1,26 +1,36 @@
 //! What `fsp` and `promela` share: many machines in, and a file for each out.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use super::console;
+use super::batch::{Batch, BatchOptions, Outputs, Task, Upkeep, names_folder};
 use super::options::{Format, ModelOptions};
 use super::report::{Report, Verdict};
 use super::search::SearchOptions;
+use super::templates::TemplateOptions;
 use crate::back::Templates;
+use crate::check::idle_actions;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
-use crate::lts::Limits;
+use crate::lts::{Goal, Limits, explore};
+use crate::project::outputs::{GENERATED, has_mark, status, update};
 use crate::project::{Entry, Loader, Selection, Subject};
+
+/// How far a batch looks at each machine, for the warnings in its table.
+const SURVEY_STATES: usize = 2_000;
+const SURVEY_TIME: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Files, folders or archives
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
     /// A file for one machine, or a folder in which to mirror the inputs [default: standard output]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    upkeep: Upkeep,
+    #[command(flatten)]
+    templates: TemplateOptions,
+    #[command(flatten)]
+    batch: BatchOptions,
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
@@ -41,77 +51,89 @@ pub type Translator<'a> =
     &'a (dyn Fn(Job, &mut Report) -> Result<Option<String>, Diagnostics> + Sync);
 
 pub fn run(arguments: &Arguments, extension: &str, translate: Translator) -> Verdict {
-    let (loader, templates) = (arguments.model.loader(), Templates::embedded());
-    let names_folder =
-        |path: &&Path| path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-    let folder = arguments.output.as_deref().filter(names_folder);
-    let entries = match (folder, arguments.inputs.as_slice()) {
-        (Some(_), inputs) => loader.entries(inputs, Selection::Chains),
-        (None, [input]) => vec![loader.only_entry(input, Selection::Top)],
-        (None, _) => {
-            let error = Diagnostic::error(Code::Usage, "several inputs need a folder to go to")
-                .help("add `-o out/`");
-            console::diagnose(&loader.sources, &[error]);
-            return Verdict::Error;
-        }
+    let Arguments { output, upkeep, batch: options, model, search, .. } = arguments;
+    let folder = output.as_deref().filter(|path| names_folder(path));
+    let batch = Batch {
+        options,
+        model,
+        search,
+        selection: if folder.is_some() { Selection::Chains } else { Selection::Top },
+        outputs: Some(Outputs {
+            folder,
+            extension,
+            orphans: upkeep.orphans(),
+            takes_behaviour: false,
+        }),
     };
-    let has_machines = entries.iter().any(|entry| !entry.is_skipped());
-    let verdicts = entries.iter().map(|entry| {
-        let mut report = Report::about(entry);
-        if entry.is_skipped() && has_machines {
-            return report.skipped().print(&loader.sources, arguments.model.format);
-        }
-        let path = folder
-            .map(|folder| folder.join(file_name(entry, extension)))
-            .or(arguments.output.clone());
-        let written = loader.load(entry).and_then(|subject| {
-            let job = Job {
-                loader: &loader,
-                entry,
-                subject,
-                limits: arguments.search.limits(),
-                templates: &templates,
-            };
-            match (translate(job, &mut report)?, &path) {
-                (Some(text), Some(path)) => {
-                    write(path, &text)?;
-                    report.output = Some(path.display().to_string());
-                    report.note("wrote", &path.display().to_string());
-                }
-                (Some(text), None) if arguments.model.format == Format::Text => report.text = text,
-                _ => {}
-            }
-            Ok(())
-        });
-        if path.is_none() && report.verdict != Verdict::Ok && arguments.model.format == Format::Text
-        {
-            console::remark(
-                &(std::mem::take(&mut report.text) + &std::mem::take(&mut report.details)),
-            );
-        }
-        let diagnostics = written.err().unwrap_or_else(|| entry.diagnostics.clone());
-        report
-            .with_diagnostics(&loader.sources, &diagnostics)
-            .print(&loader.sources, arguments.model.format)
-    });
-    verdicts.max().unwrap_or_default()
-}
-
-fn file_name(entry: &Entry, extension: &str) -> PathBuf {
-    match entry.target.as_ref().filter(|_| entry.shares_file) {
-        Some(target) => entry.mirrored.with_extension(format!(
-            "{}.{extension}",
-            target.replace(std::path::is_separator, "_")
-        )),
-        None => entry.mirrored.with_extension(extension),
+    let templates = match arguments.templates.load() {
+        Ok(templates) => templates,
+        Err(error) => return batch.refuse(error.into()),
+    };
+    let work = |task: Task, report: &mut Report| {
+        write(arguments, &templates, translate, task, report).map(|()| Vec::new())
+    };
+    let refuse = |message| {
+        batch.refuse(Diagnostic::error(Code::Usage, message).help("add `-o out/`").into())
+    };
+    match folder {
+        Some(_) => batch.run(&work),
+        None if options.inputs.len() > 1 => refuse("several inputs need a folder to go to"),
+        None if options.is_sharded() => refuse("`--shard` needs a folder to write to"),
+        None if upkeep.check && output.is_none() => refuse("`--check` needs files to compare with"),
+        None => batch.run_one(output.clone(), &work),
     }
 }
 
-fn write(path: &Path, text: &str) -> Result<(), Diagnostic> {
-    let folder = Path::new(".").join(path.parent().unwrap_or(path));
-    let written = std::fs::create_dir_all(&folder)
-        .and_then(|()| std::fs::File::create(path)?.write_all(text.as_bytes()));
-    written.map_err(|error| {
-        Diagnostic::error(Code::Unwritable, format!("cannot write {}: {error}", path.display()))
-    })
+fn write(
+    arguments: &Arguments,
+    templates: &Templates,
+    translate: Translator,
+    task: Task,
+    report: &mut Report,
+) -> Result<(), Diagnostics> {
+    let (loader, entry, limits) = (task.loader, task.entry, task.limits.clone());
+    let is_text = arguments.model.format == Format::Text;
+    let job = Job { loader, entry, subject: task.load(report)?, limits, templates };
+    let Some(mut text) = translate(job, report)? else {
+        if task.output.is_none() && is_text {
+            report.remark();
+        }
+        return Ok(());
+    };
+    // Without the mark, which a user's template may leave out, the file could never be replaced.
+    if !has_mark(text.as_bytes()) {
+        text.insert_str(0, &format!("/* {GENERATED}. */\n"));
+    }
+    report.bytes = Some(text.len());
+    match &task.output {
+        Some(path) if arguments.upkeep.check => report.set_file(path, status(path, &text)),
+        Some(path) => report.set_file(path, update(path, &text)?),
+        None if is_text => {
+            if report.verdict != Verdict::Ok {
+                report.remark();
+            }
+            report.text = text;
+        }
+        None => {}
+    }
+    if task.in_batch && is_text && report.states.is_none_or(|states| states <= SURVEY_STATES) {
+        survey(&task, report);
+    }
+    Ok(())
+}
+
+/// A translation need not explore its machine, so a short search looks for signs of a useless one.
+fn survey(task: &Task, report: &mut Report) -> Option<()> {
+    let deadline = Some(Instant::now() + SURVEY_TIME);
+    let limits = Limits { max_states: Some(SURVEY_STATES), deadline, ..task.limits.clone() };
+    let system = task.loader.load(task.entry).ok()?.system(&limits).ok()?;
+    let found = explore(&*system, Goal::default(), &limits);
+    if found.complete && found.undecided.is_empty() {
+        report.idle_actions =
+            idle_actions(&*system, &found).into_iter().map(|it| it.name).collect();
+        if report.states.is_none() {
+            report.set_counts(found.counts);
+        }
+    }
+    Some(())
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::options::ModelOptions;
 use super::report::{Report, Verdict};
+use super::reporter::Reporter;
 use crate::project::Selection;
 
 #[derive(clap::Args)]
@@ -17,7 +18,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Verdict {
     let loader = arguments.model.loader();
-    let verdicts = loader.entries(&arguments.inputs, Selection::Whole).into_iter().map(|entry| {
+    let mut reporter = Reporter::new(arguments.model.format);
+    for entry in loader.entries(&arguments.inputs, Selection::Whole) {
         let mut report =
             Report::about(&entry).with_diagnostics(&loader.sources, &entry.diagnostics);
         report.text = match entry.diagnostics.iter().filter(|found| found.is_error()).count() {
@@ -25,7 +27,7 @@ pub fn run(arguments: Arguments) -> Verdict {
             1 => format!("{}: 1 error\n", report.input),
             errors => format!("{}: {errors} errors\n", report.input),
         };
-        report.print(&loader.sources, arguments.model.format)
-    });
-    verdicts.max().unwrap_or_default()
+        reporter.add(report.outcome(&loader.sources));
+    }
+    reporter.finish()
 }

@@ -28,6 +28,9 @@ codes! {
     Target = 6, "The machine to use is missing or ambiguous.";
     Limit = 7, "An input is past a stated limit.";
     Usage = 8, "The options do not fit the command or the input.";
+    Internal = 9, "statelift itself failed on an input.";
+    Snapshot = 10, "A snapshot is damaged, or in a later format.";
+    Revision = 11, "git cannot give a revision.";
 
     Character = 100, "A character or literal is not part of the notation.";
     Syntax = 101, "The text does not follow the notation's grammar.";

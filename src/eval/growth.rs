@@ -45,6 +45,11 @@ pub fn describe(model: &Model, changes: &[(VarId, Value, Value)]) -> Option<Stri
     Some(format!("`{name}` keeps growing; bound it with {setting} in statelift.toml"))
 }
 
+/// The predicate in what [`describe`] said.
+pub fn suggested_constraint(description: &str) -> Option<&str> {
+    Some(description.split_once("constraint = \"")?.1.split_once("\"`")?.0)
+}
+
 fn constraint(dialect: Dialect, name: &str, before: &Value, after: &Value) -> Option<String> {
     let (is_vdm, has_more_parts) =
         (dialect == Dialect::Vdm, after.parts().len() > before.parts().len());

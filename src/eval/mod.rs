@@ -30,6 +30,7 @@ mod universe;
 
 pub use constants::DEFAULT_VALUATIONS;
 pub use evaluator::Evaluator;
+pub use growth::suggested_constraint;
 pub use instance::{Instance, Start};
 pub use label::Labeller;
 pub use membership::is_tested_by_form;

@@ -25,6 +25,12 @@ pub struct Limits {
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 
+impl Limits {
+    pub fn memory_bytes(&self) -> u64 {
+        self.memory.unwrap_or_else(default_memory)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     pub states: usize,
@@ -116,7 +122,8 @@ fn default_memory() -> u64 {
     })
 }
 
-fn resident_bytes() -> Option<u64> {
+/// The memory that this process holds.
+pub fn resident_bytes() -> Option<u64> {
     let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);

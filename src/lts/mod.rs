@@ -33,7 +33,7 @@ pub use fault::{Explanation, Fault, FaultKind};
 pub use formula::{Actions, Atom, Claim, Fairness, Formula, Property, Reading};
 pub use graph::{Counts, ERROR, Edge, Graph, StateId};
 pub use label::{Label, LabelId, Labels, Segment};
-pub use limits::{DEFAULT_MAX_STATES, Limit, Limits, Progress, Watch};
+pub use limits::{DEFAULT_MAX_STATES, Limit, Limits, Progress, Watch, resident_bytes};
 pub use process::{END, Process};
 pub use reduce::Equivalence;
 pub use relabel::{Hiding, Prefixes, Renaming};

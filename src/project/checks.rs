@@ -1,10 +1,11 @@
 //! A machine with the properties to check it for, from its own text, its configuration and flags.
 
 use itertools::Itertools;
+use toml::Spanned;
 
 use super::behaviour::compile;
 use super::{Behaviour, Form, Loader, Subject};
-use crate::check::{Doubt, doubts};
+use crate::check::{Doubt, Expectation, doubts};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::fsp::{Compiled, Program};
 use crate::front::{Expected, ltl};
@@ -64,6 +65,18 @@ impl Subject {
             stated.properties.push(Property { name, span, claim: parsed.claim });
         }
         Ok(stated)
+    }
+
+    /// The findings that the configuration expects.
+    pub fn expectations(&self) -> Result<Vec<Expectation>, Diagnostic> {
+        let read = |text: &Spanned<String>| {
+            Expectation::parse(text.get_ref()).ok_or_else(|| {
+                (self.settings.error(text.span(), format!("`{text}` is no kind of finding"))).help(
+                    "write it as `check` reports it, such as \"deadlock\" or \"invariant inv2\"",
+                )
+            })
+        };
+        self.settings.expect.iter().flatten().map(read).collect()
     }
 
     pub fn checkable(

@@ -48,6 +48,9 @@ pub struct Settings {
     pub valuations: Option<usize>,
     pub value_size: Option<usize>,
     pub results: Option<bool>,
+    /// The findings that `check` must make: a kind, and perhaps a name.
+    pub expect: Option<Vec<Spanned<String>>>,
+    pub fail_on_idle: Option<bool>,
     pub constants: BTreeMap<String, Text>,
     pub sizes: BTreeMap<String, Spanned<usize>>,
     pub domains: BTreeMap<String, Text>,
@@ -106,7 +109,7 @@ impl Settings {
             ($($field:ident),*) => { $(self.$field = other.$field.or(self.$field.take());)* };
         }
         replace!(target, actions, initial, constraint, finished, invariants, integers);
-        replace!(set_size, valuations, value_size, results);
+        replace!(set_size, valuations, value_size, results, expect, fail_on_idle);
         self.constants.extend(other.constants);
         self.sizes.extend(other.sizes);
         self.domains.extend(other.domains);

@@ -6,9 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
-use walkdir::WalkDir;
+use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
 
 use super::notation::{Notation, extension};
+use super::outputs::is_generated;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::source::{FileId, Sources};
 
@@ -16,17 +18,22 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_UNPACKED_BYTES: u64 = 512 << 20;
 
 /// The wanted files of one notation in one folder.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Folder {
     pub notation: Notation,
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     /// What an output tree leaves out when it mirrors this folder.
+    #[serde(with = "any_path")]
     pub root: PathBuf,
     pub files: Vec<InputFile>,
     /// Whether the user named files, so that the folder may hold more.
     pub partial: bool,
 }
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct InputFile {
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     /// Present for a member of an archive.
     bytes: Option<Vec<u8>>,
@@ -37,6 +44,14 @@ pub struct Failure {
     pub error: Diagnostic,
 }
 
+/// What to do with the files in a tree that statelift generated. They repeat what their sources say.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Generated {
+    Ignore,
+    /// Take them if the tree holds nothing else.
+    LastResort,
+}
+
 #[derive(Default)]
 pub struct Found {
     folders: BTreeMap<(usize, PathBuf, Notation), Folder>,
@@ -45,10 +60,10 @@ pub struct Found {
 
 impl Found {
     /// `from` gives the notation of files that are named directly.
-    pub fn under(inputs: &[PathBuf], from: Option<Notation>) -> Found {
+    pub fn under(inputs: &[PathBuf], from: Option<Notation>, generated: Generated) -> Found {
         let mut found = Found::default();
         for (position, input) in inputs.iter().enumerate() {
-            if let Err(error) = found.add_input(position, input, from) {
+            if let Err(error) = found.add_input(position, input, from, generated) {
                 found.failures.push(Failure { path: input.clone(), error });
             }
         }
@@ -65,11 +80,17 @@ impl Found {
         position: usize,
         input: &Path,
         from: Option<Notation>,
+        generated: Generated,
     ) -> Result<(), Diagnostic> {
         let kind = input.metadata().map_err(|error| unreadable(input, error))?;
         let parent = input.parent().unwrap_or(Path::new(""));
         let count = if kind.is_dir() {
-            self.add_tree(position, input, from)
+            match self.add_tree(position, input, from, false) {
+                0 if generated == Generated::LastResort => {
+                    self.add_tree(position, input, from, true)
+                }
+                count => count,
+            }
         } else if extension(input) == "zip" {
             self.add_archive(position, parent, input)?
         } else {
@@ -89,10 +110,15 @@ impl Found {
         Ok(())
     }
 
-    fn add_tree(&mut self, position: usize, root: &Path, only: Option<Notation>) -> usize {
+    fn add_tree(
+        &mut self,
+        position: usize,
+        root: &Path,
+        only: Option<Notation>,
+        generated: bool,
+    ) -> usize {
         let mut count = 0;
-        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path())) {
+        for entry in walk(root) {
             let result = match &entry {
                 Ok(entry) if !entry.file_type().is_file() => Ok(0),
                 Ok(entry) if extension(entry.path()) == "zip" => {
@@ -100,6 +126,10 @@ impl Found {
                 }
                 Ok(entry) => Ok(Notation::of(entry.path())
                     .filter(|&notation| only.is_none_or(|only| only == notation))
+                    .filter(|&notation| match notation {
+                        Notation::Fsp => is_generated(entry.path()) == generated,
+                        _ => true,
+                    })
                     .map_or(0, |notation| {
                         self.add(position, root, notation, InputFile::at(entry.path()), false);
                         1
@@ -168,6 +198,18 @@ impl Found {
 }
 
 impl Folder {
+    /// Each of its files, as if the user had named that alone.
+    pub fn split(&self) -> Vec<Folder> {
+        let alone = |file: &InputFile| Folder {
+            notation: self.notation,
+            path: self.path.clone(),
+            root: self.root.clone(),
+            files: vec![file.clone()],
+            partial: true,
+        };
+        self.files.iter().map(alone).collect()
+    }
+
     /// The files of this notation that lie beside the wanted ones.
     pub fn siblings(&self) -> Vec<InputFile> {
         if !self.partial {
@@ -202,6 +244,28 @@ impl InputFile {
         }
         let file = File::open(path).map_err(|error| unreadable(path, error))?;
         Ok(add(&read_within(file, MAX_FILE_BYTES, path, MAX_FILE_BYTES)?))
+    }
+}
+
+/// All of a tree but what is hidden, in sorted order.
+pub(super) fn walk(root: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()))
+}
+
+/// serde's own form of a path must be UTF-8.
+pub(super) mod any_path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(PathBuf::from)
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use super::discover::{Folder, Found, InputFile};
+use super::discover::{Folder, Found, Generated, InputFile, any_path};
 use super::{Behaviour, Notation, Settings, Specified};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::{Inputs, Specification, Standing, Target, Unit};
@@ -48,6 +49,7 @@ pub struct Loader {
 }
 
 /// One machine of the inputs, or a file that gave none.
+#[derive(Clone)]
 pub struct Entry {
     pub input: PathBuf,
     /// The input's path in an output tree that mirrors the inputs.
@@ -61,12 +63,30 @@ pub struct Entry {
     content: Option<Content>,
 }
 
+/// What a batch needs to know of an entry before any machine is run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Listing {
+    #[serde(with = "any_path")]
+    pub input: PathBuf,
+    #[serde(with = "any_path")]
+    pub mirrored: PathBuf,
+    pub target: Option<String>,
+    pub shares_file: bool,
+    pub has_errors: bool,
+    /// Whether all that is wrong is that it lacks the target that was named.
+    pub lacks_target: bool,
+    /// The names given to `--set` that it may have.
+    pub constants: Vec<String>,
+}
+
+#[derive(Clone)]
 struct Content {
     origin: Origin,
     settings: Settings,
     in_batch: bool,
 }
 
+#[derive(Clone)]
 enum Origin {
     Specification(Arc<dyn Specification>),
     Behaviour(Behaviour),
@@ -97,6 +117,17 @@ impl Subject {
         }
     }
 
+    /// The settings that name nothing in this machine, and so had no effect on it.
+    pub fn passed_over(&self, options: &LoadOptions) -> Vec<String> {
+        match &self.form {
+            Form::Specified(it) => it.unfitting.iter().map(|it| it.message.clone()).collect(),
+            Form::Behaviour(_) => (options.constants.iter())
+                .filter(|(name, _)| !self.has_set(name))
+                .map(|(name, _)| format!("{} has no constant `{name}`", self.name))
+                .collect(),
+        }
+    }
+
     /// Whether `--set` could replace something of this name.
     pub fn has_set(&self, name: &str) -> bool {
         match &self.form {
@@ -117,6 +148,11 @@ impl Entry {
     /// Whether it is a sound specification that has no state machine.
     pub fn is_skipped(&self) -> bool {
         self.target.is_none() && !self.has_errors()
+    }
+
+    /// In a batch, settings that name nothing in a machine may be meant for another.
+    pub fn set_in_batch(&mut self, in_batch: bool) {
+        self.content.iter_mut().for_each(|content| content.in_batch = in_batch);
     }
 
     fn new(
@@ -156,7 +192,7 @@ impl Loader {
 
     /// Reads and type-checks all the inputs.
     pub fn entries(&self, inputs: &[PathBuf], selection: Selection) -> Vec<Entry> {
-        let mut found = Found::under(inputs, self.options.from);
+        let mut found = Found::under(inputs, self.options.from, Generated::LastResort);
         let failures = found.failures.drain(..);
         let mut entries =
             failures.map(|failed| Entry::failed(&failed.path, failed.error)).collect_vec();
@@ -164,10 +200,31 @@ impl Loader {
             entries.extend(self.folder_entries(&folder, selection));
         }
         let in_batch = entries.len() > 1;
-        for content in entries.iter_mut().filter_map(|entry| entry.content.as_mut()) {
-            content.in_batch = in_batch;
-        }
+        entries.iter_mut().for_each(|entry| entry.set_in_batch(in_batch));
         entries
+    }
+
+    pub fn listing(&self, entry: &Entry) -> Listing {
+        let mut constants = self.options.constants.iter().map(|it| it.0.clone()).collect_vec();
+        if entry.content.is_none() {
+            constants.clear();
+        } else if !constants.is_empty() {
+            let mut entry = entry.clone();
+            entry.set_in_batch(true);
+            if let Ok(subject) = self.load(&entry) {
+                constants.retain(|name| subject.has_set(name));
+            }
+        }
+        let mut errors = entry.diagnostics.iter().filter(|found| found.is_error());
+        Listing {
+            input: entry.input.clone(),
+            mirrored: entry.mirrored.clone(),
+            target: entry.target.clone(),
+            shares_file: entry.shares_file,
+            has_errors: entry.has_errors(),
+            lacks_target: entry.has_errors() && errors.all(|error| error.code == Code::Target),
+            constants,
+        }
     }
 
     /// The one machine that an input holds.
@@ -181,7 +238,7 @@ impl Loader {
         }
         if entries.len() == 1 || (selection == Selection::First && !entries.is_empty()) {
             let mut entry = entries.swap_remove(0);
-            entry.content.iter_mut().for_each(|content| content.in_batch = false);
+            entry.set_in_batch(false);
             return entry;
         }
         let names = entries.iter().filter_map(|entry| entry.target.as_deref()).join(", ");
@@ -223,7 +280,7 @@ impl Loader {
         )
     }
 
-    fn folder_entries(&self, folder: &Folder, selection: Selection) -> Vec<Entry> {
+    pub fn folder_entries(&self, folder: &Folder, selection: Selection) -> Vec<Entry> {
         let failed =
             |path: &Path, error| Entry::new(path, &folder.root, Some(folder.notation), vec![error]);
         let configuration = match self.configuration(&folder.path) {

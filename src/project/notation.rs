@@ -5,7 +5,18 @@ use std::path::Path;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::front::{Inputs, Unit};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub enum Notation {
     Vdm,
     #[value(name = "eventb", alias = "event-b")]

@@ -79,6 +79,16 @@ impl Specified {
         self.scope.expression(&mut self.model, text, expected)
     }
 
+    /// Drops the steps that leave a predicate, as well as those that the settings drop.
+    pub fn constrain(&mut self, predicate: &str) -> Result<(), Diagnostics> {
+        let text = self.model.sources.add("constraint", predicate);
+        let added = self.expression(text, Expected::Predicate)?;
+        let (span, known) = (added.span(), self.model.bounds.constraint.take());
+        self.model.bounds.constraint = Some(Expr::and(known.into_iter().chain([added]), span));
+        self.assume(format!("only states where {predicate}"));
+        Ok(())
+    }
+
     /// Makes the model's open choices. Evaluation that outlasts the deadline ends as undecided.
     pub fn instance(&self, deadline: Option<Instant>) -> Result<Arc<Instance>, Diagnostic> {
         Instance::new(Arc::new(self.model.clone()), deadline).map(Arc::new)

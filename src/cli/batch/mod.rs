@@ -1,0 +1,316 @@
+//! Runs one command on many machines at once, and reports on them in the order of the inputs.
+
+mod plan;
+mod pool;
+mod worker;
+
+use std::borrow::Cow;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::RwLock;
+
+pub use plan::{Outputs, Upkeep, names_folder};
+
+use super::backstop::{Mishap, alone, guard};
+use super::options::ModelOptions;
+use super::report::{Report, Verdict};
+use super::reporter::{Outcome, ReportFiles, Reporter};
+use super::search::SearchOptions;
+use crate::diagnostic::Diagnostics;
+use crate::lts::{Limit, Limits};
+use crate::project::{Entry, Folder, Found, Generated, Loader, Notation, Selection, Subject};
+use crate::source::Sources;
+use plan::{Planned, Source};
+use pool::{WORKER, Worker, in_order};
+use worker::{Assignment, Reply, Request};
+
+/// For each machine, where there are several.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct BatchOptions {
+    /// Files, folders or archives
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// Take only part I of N, counting from 1, as one job of a CI matrix
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(usize, usize)>,
+    #[command(flatten)]
+    files: ReportFiles,
+}
+
+impl BatchOptions {
+    pub fn is_sharded(&self) -> bool {
+        self.shard.is_some()
+    }
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    (text.split_once('/'))
+        .and_then(|(part, parts)| Some((part.parse().ok()?, parts.parse().ok()?)))
+        .filter(|(part, parts)| (1..=*parts).contains(part))
+        .ok_or("write a part from 1 and the number of parts, as in 2/4")
+}
+
+/// One machine to work on.
+pub struct Task<'a> {
+    pub loader: &'a Loader,
+    pub entry: &'a Entry,
+    pub limits: Limits,
+    pub output: Option<PathBuf>,
+    pub in_batch: bool,
+}
+
+/// Fills in the report, and gives the warnings.
+pub type Work<'a> = &'a (dyn Fn(Task, &mut Report) -> Result<Diagnostics, Diagnostics> + Sync);
+
+impl Task<'_> {
+    pub fn load(&self, report: &mut Report) -> Result<Subject, Diagnostics> {
+        let subject = self.loader.load(self.entry)?;
+        report.passed_over = subject.passed_over(&self.loader.options);
+        Ok(subject)
+    }
+
+    fn perform(self, has_machines: bool, work: Work) -> Outcome {
+        let (sources, entry, started) = (&self.loader.sources, self.entry, Instant::now());
+        let mut report = Report::about(entry);
+        if entry.is_skipped() && has_machines {
+            return report.skipped().outcome(sources);
+        }
+        let result = work(self, &mut report).map(|more| [entry.diagnostics.clone(), more].concat());
+        Outcome { seconds: started.elapsed().as_secs_f64(), ..report.finish(sources, result) }
+    }
+}
+
+pub struct Batch<'a> {
+    pub options: &'a BatchOptions,
+    pub model: &'a ModelOptions,
+    pub search: &'a SearchOptions,
+    pub selection: Selection,
+    pub outputs: Option<Outputs<'a>>,
+}
+
+impl Batch<'_> {
+    fn reporter(&self) -> Reporter {
+        Reporter::new(self.model.format).with_files(&self.options.files)
+    }
+
+    /// Reports that the command cannot start.
+    pub fn refuse(&self, errors: Diagnostics) -> Verdict {
+        self.reporter().only(self.refusal(errors))
+    }
+
+    fn refusal(&self, errors: Diagnostics) -> Outcome {
+        let input = self.options.inputs[0].display().to_string();
+        Report { input, ..Report::default() }.finish(&Sources::default(), Err(errors))
+    }
+
+    /// For a command line that names one machine, and at most a file for it.
+    pub fn run_one(&self, output: Option<PathBuf>, work: Work) -> Verdict {
+        let (loader, input) = (&self.model.loader(), &self.options.inputs[0]);
+        alone(input, self.search.limits(), self.reporter(), |limits| {
+            let entry = &loader.only_entry(input, self.selection);
+            vec![Task { loader, entry, limits, output, in_batch: false }.perform(false, work)]
+        })
+    }
+
+    pub fn run(&self, work: Work) -> Verdict {
+        if std::env::var_os(WORKER).is_some() {
+            return worker::serve(self, work);
+        }
+        let options = self.model.loader().options;
+        let generated = if self.selection == Selection::Chains {
+            Generated::Ignore
+        } else {
+            Generated::LastResort
+        };
+        let mut found = Found::under(&self.options.inputs, options.from, generated);
+        let mut plan = Vec::from_iter(found.failures.drain(..).map(|failure| {
+            let errors = Err(failure.error.into());
+            Planned::failed(&failure.path, |report| report.finish(&Sources::default(), errors))
+        }));
+        let mut folders = Vec::from_iter(found.into_folders().into_iter().map(Arc::new));
+        let is_behaviour = |it: &Folder| matches!(it.notation, Notation::Fsp | Notation::Aut);
+        // FSP that lies among specifications is there to be used with them, not translated.
+        if self.outputs.as_ref().is_some_and(|outputs| !outputs.takes_behaviour)
+            && !folders.iter().all(|folder| is_behaviour(folder))
+        {
+            folders.retain(|folder| folder.partial || !is_behaviour(folder));
+        }
+        if let ([], [folder]) = (&plan[..], &folders[..])
+            && let Some(verdict) = self.run_here(folder, work)
+        {
+            return verdict;
+        }
+
+        let cores = || std::thread::available_parallelism().ok();
+        let threads = self.search.threads.or_else(cores).map_or(1, NonZero::get);
+        let memory = self.search.limits().memory_bytes();
+        let crew = Crew { threads, memory, unfinished: 0.into(), turns: RwLock::new(()) };
+        let mut workers = Vec::from_iter(std::iter::repeat_with(Worker::default).take(threads));
+        let timeout = self.search.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        crew.unfinished.store(folders.len(), Ordering::Relaxed);
+        let list = |worker: &mut Worker, turn| crew.list(worker, &folders[turn], turn, timeout);
+        in_order(&mut workers, folders.len(), &list, &mut |listed| plan.extend(listed));
+
+        let mut reporter = self.reporter();
+        let refusal = plan::select(&mut plan, &options).err();
+        if refusal.is_some() {
+            plan.retain(|planned| planned.listing.has_errors);
+        }
+        self.outputs.iter().for_each(|outputs| outputs.assign(&mut plan));
+        let (part, parts) = self.options.shard.unwrap_or((1, 1));
+        let sees_all = refusal.is_none() && options.target.is_none() && options.from.is_none();
+        let outputs = self.outputs.as_ref().filter(|_| part == 1 && sees_all);
+        let orphans = outputs.map(|it| (it, it.find_orphans(&plan, &self.options.inputs)));
+        if plan.len() > 1 {
+            reporter
+                .close_with_summary(self.outputs.is_some() && self.selection == Selection::Chains);
+        }
+        self.run_plan(&crew, &mut workers, plan, (part, parts), &mut reporter);
+        if let Some((outputs, orphans)) = orphans {
+            orphans.iter().for_each(|path| reporter.add(outputs.settle_orphan(path)));
+        }
+        refusal.into_iter().for_each(|error| reporter.add(self.refusal(error.into())));
+        reporter.finish()
+    }
+
+    /// One file with one machine needs no other process.
+    fn run_here(&self, folder: &Folder, work: Work) -> Option<Verdict> {
+        let ([file], true, None) = (&folder.files[..], folder.partial, self.options.shard) else {
+            return None;
+        };
+        let about = || Report { input: file.path.display().to_string(), ..Report::default() };
+        let leave = |mishap: Mishap| self.reporter().only(mishap.outcome(about()));
+        let loader = &self.model.loader();
+        let outcome = guard(self.search.limits(), &leave, |limits| {
+            let [entry] = &loader.folder_entries(folder, self.selection)[..] else { return None };
+            let output = self.outputs.as_ref().and_then(|it| it.path_of(&loader.listing(entry)));
+            Some(Task { loader, entry, limits, output, in_batch: false }.perform(false, work))
+        });
+        Some(outcome.transpose()?.map_or_else(leave, |outcome| self.reporter().only(outcome)))
+    }
+
+    fn run_plan(
+        &self,
+        crew: &Crew,
+        workers: &mut [Worker],
+        mut plan: Vec<Planned>,
+        (part, parts): (usize, usize),
+        reporter: &mut Reporter,
+    ) {
+        let (in_batch, machines) =
+            (plan.len() > 1, plan.iter().filter(|it| it.is_machine()).count());
+        let has_machines = plan.iter().any(|it| it.is_machine() || it.listing.has_errors);
+        let timeout = self.search.timeout.or((machines > 1).then_some(DEFAULT_TIMEOUT));
+        plan.retain(|it| matches!(it.source, Source::Failed(_)) || it.turn % parts == part - 1);
+        let bar =
+            if in_batch { ProgressBar::new(plan.len() as u64) } else { ProgressBar::hidden() };
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}");
+        bar.set_style(style.expect("the template is well formed"));
+        crew.unfinished.store(plan.len(), Ordering::Relaxed);
+        let run = |worker: &mut Worker, index: usize| {
+            let Planned { listing, source, output, .. } = &plan[index];
+            let (input, started) = (listing.input.display().to_string(), Instant::now());
+            bar.set_message(input.clone());
+            let outcome = match source {
+                Source::Failed(outcome) => outcome.clone(),
+                Source::Entry(folder, position) => {
+                    let output = output.clone().map(Into::into);
+                    let machine =
+                        Assignment { position: *position, output, in_batch, has_machines };
+                    let reply = crew.ask(worker, folder, Some(machine), timeout);
+                    reply.map(|reply| reply.outcome.unwrap_or_default()).unwrap_or_else(|mishap| {
+                        let target = listing.target.clone();
+                        let outcome = mishap.outcome(Report { input, target, ..Report::default() });
+                        Outcome { seconds: started.elapsed().as_secs_f64(), ..outcome }
+                    })
+                }
+            };
+            crew.unfinished.fetch_sub(1, Ordering::Relaxed);
+            bar.inc(1);
+            outcome
+        };
+        in_order(workers, plan.len(), &run, &mut |outcome| bar.suspend(|| reporter.add(outcome)));
+        bar.finish_and_clear();
+    }
+}
+
+/// Shares threads and memory among the workers.
+struct Crew {
+    threads: usize,
+    memory: u64,
+    unfinished: AtomicUsize,
+    /// Held for writing by a worker that has all the memory.
+    turns: RwLock<()>,
+}
+
+impl Crew {
+    /// What outgrows its share of the memory runs again alone, so that no result depends on how
+    /// many workers there are.
+    fn ask(
+        &self,
+        worker: &mut Worker,
+        folder: &Folder,
+        machine: Option<Assignment>,
+        timeout: Option<Duration>,
+    ) -> Result<Reply, Mishap> {
+        let mut ask = |sharers: usize| {
+            let reply = worker.ask::<Reply>(&Request {
+                folder: Cow::Borrowed(folder),
+                machine: machine.clone(),
+                timeout,
+                memory: self.memory / sharers as u64,
+                threads: NonZero::new(self.threads / sharers).unwrap_or(NonZero::<usize>::MIN),
+            });
+            if reply.as_ref().is_ok_and(|reply| reply.is_bloated) {
+                worker.retire();
+            }
+            reply
+        };
+        let sharers = self.unfinished.load(Ordering::Relaxed).clamp(1, self.threads);
+        let shared = self.turns.read();
+        let reply = ask(sharers);
+        drop(shared);
+        let lacked_memory = match &reply {
+            Ok(reply) => reply.outcome.as_ref().is_some_and(|it| it.stopped_at(Limit::Memory)),
+            Err(mishap) => *mishap == Mishap::Memory,
+        };
+        if sharers == 1 || !lacked_memory {
+            return reply;
+        }
+        let _alone = self.turns.write();
+        ask(1)
+    }
+
+    /// Where a folder cannot be read as a whole, each file is tried alone.
+    fn list(
+        &self,
+        worker: &mut Worker,
+        folder: &Arc<Folder>,
+        turn: usize,
+        timeout: Duration,
+    ) -> Vec<Planned> {
+        match self.ask(worker, folder, None, Some(timeout)) {
+            Ok(reply) => {
+                let mut machines = 0;
+                Vec::from_iter(reply.listings.into_iter().enumerate().map(|(position, listing)| {
+                    let (source, turn) = (Source::Entry(folder.clone(), position), turn + machines);
+                    machines += usize::from(listing.target.is_some());
+                    Planned { listing, source, turn, output: None }
+                }))
+            }
+            Err(mishap) if folder.files.len() == 1 => {
+                vec![Planned::failed(&folder.files[0].path, |report| mishap.outcome(report))]
+            }
+            Err(_) => (folder.split().into_iter().zip(turn..))
+                .flat_map(|(file, turn)| self.list(worker, &Arc::new(file), turn, timeout))
+                .collect(),
+        }
+    }
+}
