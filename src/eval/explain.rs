@@ -6,7 +6,7 @@ use super::evaluator::{Evaluator, Slot};
 use super::solver::{Flow, Mode, Problem};
 use super::stop::Evaluated;
 use crate::lts::Explanation;
-use crate::model::{BinaryOp, Expr, ExprKind, Role, Value, VarId};
+use crate::model::{BinaryOp, Expr, ExprKind, Role, UnaryOp, Value, VarId};
 
 impl Evaluator<'_> {
     /// Finds the conjunct, and the element of each quantifier, that make a condition false.
@@ -26,7 +26,8 @@ impl Evaluator<'_> {
             ExprKind::Unary(..) | ExprKind::Binary(..) | ExprKind::Apply(..) => expr.children(),
             _ => Default::default(),
         };
-        for operand in operands {
+        let is_logical = matches!(expr.kind(), ExprKind::Unary(UnaryOp::Not, _));
+        for operand in operands.into_iter().filter(|_| !is_logical) {
             // An operation must not run twice just to be shown.
             if self.model.footprint([operand]).writes.is_empty()
                 && let Ok(value) = self.quietly(|this| this.eval(operand))

@@ -82,6 +82,9 @@ impl Evaluator<'_> {
                 None => self.perform(action, arguments, &mut firing.steps),
             }
             firing.has_branched |= firing.steps.len() > before + 1;
+            if firing.steps.len() > MAX_BRANCHING + 1 || !self.has_work_left() {
+                break;
+            }
         }
         firing
             .steps
@@ -92,7 +95,7 @@ impl Evaluator<'_> {
     /// Runs the body once for each combination of its choices.
     pub fn perform(&mut self, action: &Action, arguments: Arguments, steps: &mut Vec<Step>) {
         self.choices.clear();
-        let first = steps.len();
+
         loop {
             // A body may assign its parameters, so each run binds them afresh.
             let (result, stored) = self.scoped(|this| {
@@ -124,14 +127,14 @@ impl Evaluator<'_> {
             if !self.has_work_left() || !self.choices.advance() {
                 return;
             }
-            if steps.len() - first > MAX_BRANCHING {
+            if steps.len() > MAX_BRANCHING {
                 let message = format!("`{}` has more than {MAX_BRANCHING} outcomes", action.name);
                 let stop = Stop::undecided(
                     message,
                     action.span,
                     "narrow its choices under [domains] or [sizes]",
                 );
-                steps.truncate(first);
+
                 return steps.push(Step { values: arguments, outcome: Err(stop) });
             }
         }

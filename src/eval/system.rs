@@ -9,6 +9,7 @@ use itertools::Itertools;
 use parking_lot::RwLock;
 use rustc_hash::FxBuildHasher;
 
+use super::choice::MAX_BRANCHING;
 use super::evaluator::Evaluator;
 use super::growth;
 use super::instance::Instance;
@@ -39,6 +40,7 @@ pub struct System {
     values: RwLock<IndexSet<Value, FxBuildHasher>>,
     largest_start: AtomicUsize,
     unbounded: OnceLock<Vec<VarId>>,
+    starts: OnceLock<Steps>,
 }
 
 impl System {
@@ -54,6 +56,7 @@ impl System {
             values: RwLock::default(),
             largest_start: AtomicUsize::new(0),
             unbounded: OnceLock::new(),
+            starts: OnceLock::new(),
         })
     }
 
@@ -146,7 +149,7 @@ impl System {
         evaluator: &mut Evaluator,
         visit: &mut impl FnMut(&mut Evaluator, usize, Evaluated<Vec<Value>>),
     ) {
-        let model = self.instance.model();
+        let (model, mut count) = (self.instance.model(), 0);
         for valuation in 0..self.instance.valuations().len() {
             let starts = self.instance.starts(evaluator, valuation);
             let theorems = model.axioms.iter().filter(|axiom| axiom.is_theorem);
@@ -161,6 +164,7 @@ impl System {
                     Err(stop) => visit(evaluator, valuation, Err(stop)),
                 }
             }
+            count += starts.len();
             for start in starts {
                 if let Err(stop) = evaluator.look_at_clock(self.machine.span) {
                     return visit(evaluator, valuation, Err(stop));
@@ -193,7 +197,54 @@ impl System {
                     stops.into_iter().for_each(|stop| visit(evaluator, valuation, Err(stop)));
                 });
             }
+            if count > MAX_BRANCHING {
+                let message = format!("there are more than {MAX_BRANCHING} starts");
+                let stop = Stop::undecided(
+                    message,
+                    self.machine.initialisation.span,
+                    "fix some constants with `--set`, or narrow the start with `initial`",
+                );
+                return visit(evaluator, valuation, Err(stop));
+            }
         }
+    }
+
+    fn find_starts(&self) -> Steps {
+        let mut steps = Steps::default();
+        let (mut states, mut incidents) = (IndexSet::<_, FxBuildHasher>::default(), Vec::new());
+        self.each_start(&mut self.instance.evaluator(), &mut |_, valuation, start| {
+            let label = self.labels.intern(&self.instance.start_label(valuation));
+            match start {
+                Ok(values) => {
+                    self.largest_start
+                        .fetch_max(values.iter().map(growth::size).sum(), Ordering::Relaxed);
+                    states.insert((label, self.encode(valuation, &values)));
+                }
+                Err(stop) => incidents.push((label, self.outcome(stop))),
+            }
+        });
+        if self.instance.lacks_valuations() {
+            let message = format!(
+                "the axioms allow more than the {} valuations that were explored",
+                self.instance.valuations().len()
+            );
+            let help = "fix some constants with `--set`, or accept a number of them with `valuations` in statelift.toml";
+            incidents.push((
+                LabelId::INITIALISE,
+                Outcome::Undecided(Diagnostic::error(Code::Limit, message).help(help).into()),
+            ));
+        }
+        if states.is_empty() && incidents.iter().all(|(_, outcome)| *outcome == Outcome::Cut) {
+            let error = Diagnostic::error(Code::NoStart, "no start meets the constraint")
+                .help("loosen `constraint`");
+            incidents.push((LabelId::INITIALISE, Outcome::Undecided(error.into())));
+        }
+        states.into_iter().for_each(|(label, state)| steps.push(0, label, &state));
+        incidents
+            .into_iter()
+            .dedup()
+            .for_each(|(label, outcome)| steps.push_incident(0, label, outcome));
+        steps
     }
 
     fn named_values(&self, evaluator: &Evaluator) -> Vec<(String, String)> {
@@ -278,39 +329,10 @@ impl TransitionSystem for System {
     }
 
     fn start(&self, steps: &mut Steps) {
-        let (mut states, mut incidents) = (IndexSet::<_, FxBuildHasher>::default(), Vec::new());
-        self.each_start(&mut self.instance.evaluator(), &mut |_, valuation, start| {
-            let label = self.labels.intern(&self.instance.start_label(valuation));
-            match start {
-                Ok(values) => {
-                    self.largest_start
-                        .fetch_max(values.iter().map(growth::size).sum(), Ordering::Relaxed);
-                    states.insert((label, self.encode(valuation, &values)));
-                }
-                Err(stop) => incidents.push((label, self.outcome(stop))),
-            }
-        });
-        if self.instance.lacks_valuations() {
-            let message = format!(
-                "the axioms allow more than the {} valuations that were explored",
-                self.instance.valuations().len()
-            );
-            let help = "fix some constants with `--set`, or accept a number of them with `valuations` in statelift.toml";
-            incidents.push((
-                LabelId::INITIALISE,
-                Outcome::Undecided(Diagnostic::error(Code::Limit, message).help(help).into()),
-            ));
-        }
-        if states.is_empty() && incidents.iter().all(|(_, outcome)| *outcome == Outcome::Cut) {
-            let error = Diagnostic::error(Code::NoStart, "no start meets the constraint")
-                .help("loosen `constraint`");
-            incidents.push((LabelId::INITIALISE, Outcome::Undecided(error.into())));
-        }
-        states.into_iter().for_each(|(label, state)| steps.push(0, label, &state));
-        incidents
-            .into_iter()
-            .dedup()
-            .for_each(|(label, outcome)| steps.push_incident(0, label, outcome));
+        let starts = self.starts.get_or_init(|| self.find_starts());
+        steps.moves.extend_from_slice(&starts.moves);
+        steps.targets.extend_from_slice(&starts.targets);
+        steps.incidents.extend_from_slice(&starts.incidents);
     }
 
     fn expander(&self) -> Box<dyn Expander + '_> {

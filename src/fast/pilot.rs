@@ -8,7 +8,7 @@ use super::FastSystem;
 use crate::diagnostic::Diagnostic;
 use crate::eval::{Instance, System};
 use crate::ground::{Grounded, Options, ground};
-use crate::lts::{Goal, Limits, StateId, TransitionSystem, explore};
+use crate::lts::{Goal, Limits, StateId, Steps, TransitionSystem, explore};
 use crate::model::Expr;
 
 /// A model with more states than the first of a pair is worth the second in work on grounding.
@@ -27,6 +27,8 @@ pub fn fastest(
     limits: &Limits,
 ) -> Result<Box<dyn TransitionSystem>, Diagnostic> {
     let general = System::new(instance.clone(), predicates.clone())?;
+    // The starts are found once, so what they assume has to come before any checkpoint.
+    general.start(&mut Steps::default());
     for (states, budget) in STAGES
         .into_iter()
         .filter(|(states, _)| limits.max_states.is_none_or(|most| most > 4 * states))

@@ -9,7 +9,7 @@ use super::blast::Blaster;
 use super::circuit::{Circuit, Gate, Wire};
 use super::packing::Packing;
 use crate::eval::Labeller;
-use crate::ground::{Argument, Breach, Grounded, Op, Transition};
+use crate::ground::{Argument, Breach, Grounded, Transition};
 use crate::lts::{LabelId, Labels};
 
 /// A larger circuit would be slower than the evaluator.
@@ -175,9 +175,8 @@ fn changes(
             });
         let change = &mut changes[index];
         // The result fits its field, so adding to the whole word carries nothing out of it.
-        if let Op::Add(own, step) = *model.terms.op(term)
-            && let Some(step) =
-                model.terms.as_constant(step).filter(|_| own == model.layout.slots[slot].term)
+        if let (Some(own), step) = model.terms.split_offset(term)
+            && own == model.layout.slots[slot].term
         {
             change.add = change.add.wrapping_add_signed(i64::from(step) << field.shift);
             continue;

@@ -326,6 +326,20 @@ impl Executor<'_> {
             return Ok(best);
         }
         let Some(ends) = self.ends(variable, open, conjuncts)? else { return Ok(None) };
+        // Two ends that move together leave only a few values, wherever they are.
+        let gaps = ends.lows.iter().cartesian_product(&ends.highs).filter_map(|(low, high)| {
+            let ((base, from), (other, to)) =
+                (self.terms.split_offset(*low), self.terms.split_offset(*high));
+            (base == other && base.is_some()).then(|| (i64::from(to) - i64::from(from), *low))
+        });
+        if let Some((gap, low)) = gaps.min().filter(|(gap, _)| *gap < TINY as i64) {
+            let above = |offset: i64| {
+                let offset = self.terms.integer(offset as i32);
+                let term = self.terms.add(low, offset);
+                (Term::TRUE, self.terms.lift(term))
+            };
+            return Ok(Some((0..=gap).map(above).collect()));
+        }
         let low = ends.lows.iter().map(|low| self.facts.range(&self.terms, *low).0).max();
         let high = ends.highs.iter().map(|high| self.facts.range(&self.terms, *high).1).min();
         let range = low.zip(high).filter(|(low, high)| high - low < MOST_CASES as i64);
@@ -381,13 +395,17 @@ impl Executor<'_> {
                 .ok()
             }
             ExprKind::Literal(Value::Bool(false)) => Some(Vec::new()),
-            ExprKind::Binary(BinaryOp::Equal, left, right) => match [(left, right), (right, left)]
-                .into_iter()
-                .find(|(a, b)| is_it(a) && is_known(b))
-            {
-                Some((_, value)) => Some(vec![(Term::TRUE, self.eval(value)?)]),
-                None => None,
-            },
+            ExprKind::Binary(BinaryOp::Equal, left, right) => {
+                let sides =
+                    [(left, right), (right, left)].into_iter().filter(|(_, value)| is_known(value));
+                match sides
+                    .filter_map(|(term, value)| isolate(variable, term, value.clone(), open))
+                    .next()
+                {
+                    Some(value) => Some(vec![(Term::TRUE, self.eval(&value)?)]),
+                    None => None,
+                }
+            }
             ExprKind::Binary(BinaryOp::In, pattern, set) if is_known(set) => {
                 let Some(path) = path_to(pattern, variable) else { return Ok(None) };
                 let project = |(guard, element): Guarded| {
@@ -661,4 +679,20 @@ fn comparison<'e>(
         name.as_variable() == Some(variable) && !mentions_any(bound, open)
     })?;
     Some((bound, is_upper, i32::from(is_strict) * if is_upper { -1 } else { 1 }))
+}
+
+/// Solves `term = value` for a variable that the term only adds to or subtracts from.
+fn isolate(variable: VarId, term: &Expr, value: Expr, open: &[VarId]) -> Option<Expr> {
+    let ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), left, right) = term.kind()
+    else {
+        return (term.as_variable() == Some(variable)).then_some(value);
+    };
+    let (inner, op, a, b) = match (mentions_any(left, open), mentions_any(right, open), op) {
+        (true, false, BinaryOp::Add) => (left, BinaryOp::Subtract, value, right.clone()),
+        (true, false, _) => (left, BinaryOp::Add, value, right.clone()),
+        (false, true, BinaryOp::Add) => (right, BinaryOp::Subtract, value, left.clone()),
+        (false, true, _) => (right, BinaryOp::Subtract, left.clone(), value),
+        _ => return None,
+    };
+    isolate(variable, inner, Expr::binary(op, a, b, term.span()), open)
 }

@@ -334,10 +334,22 @@ impl Terms {
         }
     }
 
+    /// A number as a term, unless it is constant, plus a constant.
+    pub fn split_offset(&self, term: Term) -> (Option<Term>, i32) {
+        match *self.op(term) {
+            Op::Const(_, value) => (None, value),
+            Op::Add(rest, offset) if let Some(offset) = self.as_constant(offset) => {
+                (Some(rest), offset)
+            }
+            _ => (Some(term), 0),
+        }
+    }
+
     /// Moves the constant of `rest + c` to the other side of a comparison with `value`.
     fn without_offset(&mut self, term: Term, value: i32) -> Option<(Term, Term)> {
-        let Op::Add(rest, offset) = *self.op(term) else { return None };
-        let shifted = small(i64::from(value) - i64::from(self.as_constant(offset)?))?;
+        let (rest, offset) = self.split_offset(term);
+        let (rest, shifted) =
+            (rest.filter(|rest| *rest != term)?, small(i64::from(value) - i64::from(offset))?);
         Some((rest, self.integer(shifted)))
     }
 

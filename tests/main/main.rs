@@ -3,12 +3,14 @@
 mod agreement;
 mod checking;
 mod classical_b;
+mod evaluation;
 mod eventb;
 mod fsp;
 mod ground;
 mod inputs;
 mod random;
 mod support;
+mod translation;
 mod twin;
 mod vdm;
 mod vdm_errors;

@@ -12,7 +12,7 @@ use super::{Flow, Found, Mode, Problem};
 use crate::eval::evaluator::{Evaluator, Slot};
 use crate::eval::stop::{Evaluated, Stop, Target};
 use crate::eval::universe::DEFAULT_INTEGERS;
-use crate::model::{BinaryOp, Expr, ExprKind, Type, Value, VarId};
+use crate::model::{BinaryOp, ExprKind, Type, Value, VarId};
 
 /// A type with at most this many values is not worth narrowing.
 const TINY: f64 = 8.0;
@@ -283,7 +283,7 @@ impl<'m> Evaluator<'m> {
         let mut values = self.list(&plan.domain, &mut window)?;
         if problem.is_trusting && window.is_partial && plan.target.point.is_none() {
             values
-                .splice(0..0, self.constant_functions(problem, plan.target.variable, &mut window)?);
+                .splice(0..0, self.infinite_functions(problem, plan.target.variable, &mut window)?);
         }
         if window.is_partial {
             problem.sampled.get_or_insert(plan.target.variable);
@@ -297,40 +297,6 @@ impl<'m> Evaluator<'m> {
                 values.into_iter().chain(self.list(probes, &mut for_probes)?).unique().collect();
         }
         Ok(Some(values))
-    }
-
-    /// A total function on an infinite set cannot be listed, so the constant ones stand for all.
-    fn constant_functions(
-        &mut self,
-        problem: &Problem,
-        variable: VarId,
-        window: &mut Window,
-    ) -> Evaluated<Vec<Value>> {
-        for conjunct in problem.conjuncts {
-            if let ExprKind::Binary(BinaryOp::In, name, space) = conjunct.kind()
-                && let ExprKind::Binary(BinaryOp::Relations(kind), from, to) = space.kind()
-                && name.as_variable() == Some(variable)
-                && kind.total
-                && !(kind.injective || kind.surjective)
-                && let (Some(keys @ Value::Closure(_)), Ok(values)) =
-                    (self.known(from), self.set_domain(to))
-            {
-                let values = self.list(&values, window)?;
-                let values = self.filter(values, |this, value| this.is_member(value, to))?;
-                let function = |value| {
-                    let [keys, image] = [keys.clone(), Value::set(vec![value])]
-                        .map(|set| Expr::literal(set, space.span()));
-                    self.suspend(&Expr::binary(
-                        BinaryOp::CartesianProduct,
-                        keys,
-                        image,
-                        space.span(),
-                    ))
-                };
-                return values.into_iter().map(function).collect();
-            }
-        }
-        Ok(Vec::new())
     }
 
     fn try_values(

@@ -9,6 +9,7 @@ mod branch;
 mod denotation;
 mod domain;
 mod generator;
+mod infinite;
 mod invert;
 mod linear;
 mod listing;
