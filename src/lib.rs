@@ -27,6 +27,8 @@ pub mod check;
 
 pub mod back;
 
+pub mod spin;
+
 pub mod project;
 
 pub mod cli;

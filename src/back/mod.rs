@@ -5,6 +5,7 @@ pub mod fsp;
 mod header;
 mod markup;
 mod namer;
+pub mod promela;
 mod templates;
 
 pub use config::configuration;

@@ -14,7 +14,15 @@ macro_rules! embed {
 }
 
 /// Each name, with its text.
-pub const EMBEDDED: &[(&str, &str)] = embed!["config", "fsp-header", "fsp-listing"];
+pub const EMBEDDED: &[(&str, &str)] = embed![
+    "config",
+    "fsp-header",
+    "fsp-listing",
+    "promela",
+    "promela-claims",
+    "promela-header",
+    "promela-table"
+];
 
 handlebars_helper!(json: |value: Json| format!("{value:#}"));
 

@@ -31,7 +31,7 @@ pub struct Request {
     pub limits: Limits,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Results {
     pub counts: Counts,
     /// Whether every reachable state was expanded.

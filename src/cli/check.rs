@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 
 use super::batch::{Batch, BatchOptions, Task};
-use super::findings::{FindingReport, counts_text};
+use super::findings::{FindingReport, counts_text, plural};
 use super::options::ModelOptions;
 use super::report::{Report, Verdict};
 use super::search::SearchOptions;
+use crate::back::promela;
 use crate::check::{Doubt, Expectation, FindingKind, Request, Results, check, default_progress};
 use crate::diagnostic::Diagnostics;
 use crate::lts::{Claim, Fairness};
 use crate::project::{Checkable, Loader, Selection};
+use crate::spin;
 use clap::ValueEnum;
 use itertools::Itertools;
 
@@ -40,12 +42,22 @@ pub struct Arguments {
     /// Count an action that never fires as a violation
     #[arg(long)]
     fail_on_idle: bool,
+    /// Let another checker search, and replay what it finds
+    #[arg(long, value_enum, value_name = "TOOL")]
+    #[arg(conflicts_with_all = ["with_fsp", "starvation", "fail_on_idle"])]
+    with: Option<Tool>,
     #[command(flatten)]
     batch: BatchOptions,
     #[command(flatten)]
     model: ModelOptions,
     #[command(flatten)]
     search: SearchOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Tool {
+    /// Needs `spin` and a C compiler
+    Spin,
 }
 
 pub fn run(arguments: Arguments) -> Verdict {
@@ -66,9 +78,15 @@ fn check_entry(
     report: &mut Report,
 ) -> Result<Diagnostics, Diagnostics> {
     let mut subject = task.load(report)?;
-    let Task { loader, limits, .. } = task;
+    let Task { loader, entry, limits, .. } = task;
     let expectations = subject.expectations()?;
-    let mut checkable = subject.checkable(loader, &arguments.ltl, &limits)?;
+    let (mut checkable, structure) = match arguments.with {
+        Some(Tool::Spin) => subject
+            .dissected(loader, &arguments.ltl, &limits)
+            .map(|(it, parts)| (it, Some(parts)))?,
+        None => (subject.checkable(loader, &arguments.ltl, &limits)?, None),
+    };
+    let name = subject.name.clone();
     // An expected finding must not hide another.
     let keep_going = arguments.keep_going || !expectations.is_empty();
     let mut request = Request { keep_going, limits, ..Request::default() };
@@ -79,7 +97,20 @@ fn check_entry(
         if request.properties.iter().any(|property| matches!(property.claim, Claim::Ltl(..))) {
             fairness_applied.push(request.fairness);
         }
-        check(&*checkable.system, request)
+        let Some(structure) = &structure else { return Ok(check(&*checkable.system, request)) };
+        let translation = promela::Request {
+            name: &name,
+            input: &entry.input,
+            sources: &loader.sources,
+            system: &*checkable.system,
+            structure,
+            properties: &request.properties,
+            fairness: request.fairness,
+            limits: &request.limits,
+            notes: &[],
+            numbers_steps: true,
+        };
+        spin::check(&translation, request.keep_going)
     };
 
     // A machine's own properties speak of it alone, whatever the FSP composes it with.
@@ -88,7 +119,7 @@ fn check_entry(
         let program = loader.program(loader.read_file(path)?)?;
         if !checkable.properties.is_empty() {
             alone =
-                Some(verify(&mut checkable, &mut Request { keep_going: true, ..request.clone() }));
+                Some(verify(&mut checkable, &mut Request { keep_going: true, ..request.clone() })?);
         }
         checkable = subject.composed(
             &*checkable.system,
@@ -99,7 +130,7 @@ fn check_entry(
     }
     request.starvation = arguments.starvation;
     request.properties.extend(arguments.progress.then(|| default_progress(&*checkable.system)));
-    let mut results = verify(&mut checkable, &mut request);
+    let mut results = verify(&mut checkable, &mut request)?;
     // Composed with FSP, the machine may not take every step that the product would.
     if arguments.with_fsp.is_none() && (request.keep_going || results.findings.is_empty()) {
         match subject.refinement_system(&request.limits) {
@@ -133,7 +164,7 @@ fn check_entry(
     let has_findings = !results.findings.is_empty();
     results.doubts.retain(|doubt| has_findings || !is_guess(doubt));
     report.add_fidelity(&*checkable.system, results.cut_states > 0);
-    describe(report, loader, results, &fairness_applied);
+    describe(report, loader, results, &fairness_applied, arguments.with);
     for finding in &expected {
         report.note("found as expected", &Expectation::of(finding).to_string());
         report.expected.push(FindingReport::new(&loader.sources, finding));
@@ -141,9 +172,24 @@ fn check_entry(
     Ok(checkable.warnings)
 }
 
-fn describe(report: &mut Report, loader: &Loader, results: Results, fairness: &[Fairness]) {
-    report.set_counts(results.counts);
-    let summary = counts_text(results.counts) + if results.complete { "" } else { " so far" };
+fn describe(
+    report: &mut Report,
+    loader: &Loader,
+    results: Results,
+    fairness: &[Fairness],
+    tool: Option<Tool>,
+) {
+    let counts = match tool {
+        Some(Tool::Spin) => {
+            report.states = Some(results.counts.states);
+            format!("SPIN stored {}", plural(results.counts.states as u64, "state"))
+        }
+        None => {
+            report.set_counts(results.counts);
+            counts_text(results.counts)
+        }
+    };
+    let summary = counts + if results.complete { "" } else { " so far" };
     report.conclude(&loader.sources, &summary, &results.findings, &results.doubts);
     report.fairness = fairness.last().copied();
     report.holds = results.held;

@@ -11,6 +11,7 @@ mod fsp;
 mod init;
 mod lts;
 mod options;
+mod promela;
 mod report;
 mod reporter;
 mod search;
@@ -43,6 +44,8 @@ const EXIT_STATUS: &str = "Exit status: 0 holds or done; 1 a violation or differ
 enum Command {
     /// Write machines as FSP, for LTSA
     Fsp(fsp::Arguments),
+    /// Write machines as Promela, for SPIN
+    Promela(promela::Arguments),
     /// Explore a machine, and verify it
     Check(check::Arguments),
     /// Write out a machine's labelled transition system
@@ -67,6 +70,7 @@ impl Command {
             Command::Lts(arguments) => lts::run(arguments),
             Command::Eval(arguments) => eval::run(arguments),
             Command::Fsp(arguments) => fsp::run(arguments),
+            Command::Promela(arguments) => promela::run(arguments),
             Command::Init(arguments) => init::run(arguments),
             Command::Templates(arguments) => templates::run(arguments),
             Command::Typecheck(arguments) => typecheck::run(arguments),

@@ -31,6 +31,7 @@ codes! {
     Internal = 9, "statelift itself failed on an input.";
     Snapshot = 10, "A snapshot is damaged, or in a later format.";
     Revision = 11, "git cannot give a revision.";
+    Tool = 30, "A program that statelift runs is missing, or has failed.";
 
     Character = 100, "A character or literal is not part of the notation.";
     Syntax = 101, "The text does not follow the notation's grammar.";

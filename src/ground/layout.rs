@@ -39,7 +39,7 @@ pub enum Part {
     Tag,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Place {
     Fixed(Value),
     Scalar(SlotId),
@@ -101,6 +101,20 @@ impl Layout {
     /// What is laid out: the constants that differ between valuations, and then the variables.
     pub fn variables(&self) -> impl Iterator<Item = VarId> {
         self.places.iter().map(|(variable, _)| *variable)
+    }
+
+    /// Whether two layouts hold the same states.
+    pub fn is_same(&self, terms: &Terms, other: &Layout, other_terms: &Terms) -> bool {
+        let extent = |terms: &Terms, slot: &Slot| {
+            let codes = match slot.kind {
+                Kind::Atom => terms.values(slot.term, usize::MAX).unwrap_or_default(),
+                _ => vec![slot.low, slot.high],
+            };
+            codes.into_iter().map(|code| terms.value(slot.kind, code)).sorted().collect_vec()
+        };
+        let own = self.slots.values().map(|slot| extent(terms, slot));
+        self.places == other.places
+            && own.eq(other.slots.values().map(|slot| extent(other_terms, slot)))
     }
 
     /// The value of each of [`Layout::variables`] in a state.

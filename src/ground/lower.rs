@@ -357,6 +357,7 @@ impl<'a> Round<'_, 'a> {
             results: Vec::new(),
             updates: Vec::new(),
             after: Vec::new(),
+            fits: Term::TRUE,
         }
     }
 
@@ -471,6 +472,7 @@ impl<'a> Round<'_, 'a> {
             capacities.push((&model.variables[*variable], executor.terms.and(fits)));
         }
         transition.updates.sort_unstable();
+        transition.fits = executor.terms.and(capacities.iter().map(|(_, fits)| *fits));
         executor.spend(self.layout.slots.len() / 8, action.span)?;
         let is_changed = |expr: &&Expr| {
             executor

@@ -101,6 +101,8 @@ pub struct Transition {
     /// The invariants, the constraint and the capacities, of the state after but as terms over the
     /// state before. The updates mean something only if none of these applies.
     pub after: Vec<Clause>,
+    /// Whether the updates hold the state after exactly, even one that breaks an invariant.
+    pub fits: Term,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,8 +5,10 @@ use toml::Spanned;
 
 use super::behaviour::compile;
 use super::{Behaviour, Form, Loader, Subject};
+use crate::back::promela::Structure;
 use crate::check::{Doubt, Expectation, doubts};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
+use crate::eval::System;
 use crate::front::fsp::{Compiled, Program};
 use crate::front::{Expected, ltl};
 use crate::lts::{Fairness, Goal, Label, LabelId, Limits, Property, TransitionSystem, explore};
@@ -32,8 +34,15 @@ pub struct Stated {
     labels: Vec<(Label, Span)>,
 }
 
+impl Checkable {
+    fn plain(system: Box<dyn TransitionSystem>) -> Self {
+        let (properties, warnings, doubts) = Default::default();
+        Self { system, properties, fairness: Fairness::None, warnings, doubts }
+    }
+}
+
 impl From<Compiled> for Checkable {
-    fn from(Compiled { system, properties, fairness, warnings }: Compiled) -> Self {
+    fn from(Compiled { system, properties, fairness, warnings, .. }: Compiled) -> Self {
         Self { system: Box::new(system), properties, fairness, warnings, doubts: Vec::new() }
     }
 }
@@ -90,17 +99,37 @@ impl Subject {
             Form::Behaviour(Behaviour::Fsp(program)) => {
                 compile(program, &[&self.name], limits)?.into()
             }
-            _ => Checkable {
-                system: self.system_with(predicates, limits)?,
-                properties: Vec::new(),
-                fairness: Fairness::None,
-                warnings: Vec::new(),
-                doubts: Vec::new(),
-            },
+            _ => Checkable::plain(self.system_with(predicates, limits)?),
         };
         check_labels(&*checkable.system, &labels)?;
         checkable.properties.extend(properties);
         Ok(checkable)
+    }
+
+    /// As [`Subject::checkable`], with what a translation needs. Nothing is explored.
+    pub fn dissected(
+        &mut self,
+        loader: &Loader,
+        formulas: &[String],
+        limits: &Limits,
+    ) -> Result<(Checkable, Structure), Diagnostics> {
+        let Stated { properties, predicates, labels } = self.stated(loader, formulas)?;
+        let (mut checkable, structure) = match &self.form {
+            Form::Specified(specified) => {
+                let instance = specified.instance(limits.deadline)?;
+                let system = Box::new(System::new(instance.clone(), predicates.clone())?);
+                (Checkable::plain(system), Structure::Machine(instance, predicates))
+            }
+            Form::Behaviour(Behaviour::Fsp(program)) => {
+                let mut compiled = compile(program, &[&self.name], limits)?;
+                let network = std::mem::take(&mut compiled.network);
+                (compiled.into(), Structure::Processes(network))
+            }
+            Form::Behaviour(_) => (Checkable::plain(self.system(limits)?), Structure::States),
+        };
+        check_labels(&*checkable.system, &labels)?;
+        checkable.properties.extend(properties);
+        Ok((checkable, structure))
     }
 
     /// Puts a machine in scope in the user's FSP, under its name as written, capitalised or in

@@ -8,6 +8,7 @@ mod eventb;
 mod fsp;
 mod ground;
 mod inputs;
+mod promela;
 mod random;
 mod support;
 mod translation;

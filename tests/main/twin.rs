@@ -60,7 +60,8 @@ fn value(
 fn steps(instance: &Instance, model: &Grounded, slots: &[i32]) -> Option<BTreeSet<(String, End)>> {
     let (mut found, mut shared) = (BTreeSet::new(), vec![None; model.terms.count()]);
     for transition in &model.transitions {
-        let Transition { action, arguments, inputs, clauses, results, updates, after } = transition;
+        let Transition { action, arguments, inputs, clauses, results, updates, after, .. } =
+            transition;
         let lists = inputs.iter().map(|input| {
             model.terms.inputs[*input].values.iter().map(|value| (input.index(), *value))
         });

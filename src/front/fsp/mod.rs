@@ -57,6 +57,8 @@ pub struct Import {
 
 pub struct Compiled {
     pub system: Composition,
+    /// The processes of the system that traces and properties speak of.
+    pub network: Network,
     pub properties: Vec<Property>,
     /// What those assume, unless the user says otherwise.
     pub fairness: Fairness,
@@ -226,36 +228,37 @@ impl Program {
             .first()
             .filter(|_| targets.len() == 1)
             .and_then(|&name| self.process(name.into()));
-        let mut system =
+        let (mut system, network) =
             if let Some(definition @ Definition { body: Body::Composite(composite), .. }) = first {
                 let instance = compiler.instance(definition, &self.call(targets[0]), &scope)?;
                 let mut network = compiler.network(composite, &instance.scope)?;
                 let Modifiers { property, deterministic, minimal, .. } = composite.modifiers;
-                let mut system = match property || deterministic || minimal {
-                    true => Composition::new(
-                        &single(compiler.reduced(&instance, &network, composite.modifiers)?),
-                        conventions,
-                    ),
-                    false => Composition::new(&network, conventions),
+                let reduced = match property || deterministic || minimal {
+                    true => {
+                        Some(single(compiler.reduced(&instance, &network, composite.modifiers)?))
+                    }
+                    false => None,
                 };
+                let mut system =
+                    Composition::new(reduced.as_ref().unwrap_or(&network), conventions);
                 if (network.hiding.take().is_some() || minimal) && !property && !deterministic {
                     let mut underlying = Composition::new(&network, conventions);
                     underlying.is_abstract = self.header.is_abstract;
                     system.underlying = Some(Box::new(underlying));
                 }
-                system
+                (system, reduced.filter(|_| property || deterministic).unwrap_or(network))
             } else {
                 let mut network = Network::default();
                 for name in targets {
                     network.processes.push((*compiler.process(&self.call(name), &scope)?).clone());
                 }
-                Composition::new(&network, conventions)
+                (Composition::new(&network, conventions), network)
             };
         system.assumptions = self.header.assumptions.clone();
         system.is_abstract = self.header.is_abstract;
         let properties = compiler.properties(system.underlying().unwrap_or(&system).labels())?;
         let fairness = self.header.fairness.unwrap_or(Fairness::Choice);
-        Ok(Compiled { system, properties, fairness, warnings: compiler.warnings })
+        Ok(Compiled { system, network, properties, fairness, warnings: compiler.warnings })
     }
 }
 
