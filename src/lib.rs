@@ -29,6 +29,8 @@ pub mod back;
 
 pub mod spin;
 
+pub mod snapshot;
+
 pub mod project;
 
 pub mod cli;

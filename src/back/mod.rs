@@ -5,6 +5,7 @@ pub mod fsp;
 mod header;
 mod markup;
 mod namer;
+pub mod picture;
 pub mod promela;
 mod templates;
 

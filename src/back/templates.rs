@@ -18,6 +18,8 @@ pub const EMBEDDED: &[(&str, &str)] = embed![
     "config",
     "fsp-header",
     "fsp-listing",
+    "picture-dot",
+    "picture-svg",
     "promela",
     "promela-claims",
     "promela-header",

@@ -37,13 +37,24 @@ pub struct Finding {
     pub culprit: Option<Span>,
     /// The bound names and operands that show why.
     pub bindings: Valuation,
+    /// For a difference, the guards that allow or refuse its last step, each with what it does.
+    pub guards: Vec<(&'static str, Span)>,
     pub trace: Trace,
 }
 
 impl Finding {
     pub fn new(kind: FindingKind, message: impl Into<String>, trace: Trace) -> Self {
         let message = message.into();
-        Self { kind, name: None, span: None, message, culprit: None, bindings: Vec::new(), trace }
+        Self {
+            kind,
+            name: None,
+            span: None,
+            message,
+            culprit: None,
+            bindings: Vec::new(),
+            guards: Vec::new(),
+            trace,
+        }
     }
 }
 

@@ -2,14 +2,18 @@
 
 use std::path::PathBuf;
 
-use super::batch::{Batch, BatchOptions, Task};
+use super::batch::{Batch, BatchOptions, Orphans, Outputs, Task, names_folder};
 use super::findings::{FindingReport, counts_text, plural};
 use super::options::ModelOptions;
+use super::picture::PictureOptions;
 use super::report::{Report, Verdict};
 use super::search::SearchOptions;
+use crate::back::picture::Picture;
 use crate::back::promela;
-use crate::check::{Doubt, Expectation, FindingKind, Request, Results, check, default_progress};
-use crate::diagnostic::Diagnostics;
+use crate::check::{
+    Doubt, Expectation, Finding, FindingKind, Request, Results, check, default_progress,
+};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::lts::{Claim, Fairness};
 use crate::project::{Checkable, Loader, Selection};
 use crate::spin;
@@ -46,6 +50,11 @@ pub struct Arguments {
     #[arg(long, value_enum, value_name = "TOOL")]
     #[arg(conflicts_with_all = ["with_fsp", "starvation", "fail_on_idle"])]
     with: Option<Tool>,
+    /// Draw the first counterexample: as SVG, as DOT if the name ends in .dot, or in a folder for each machine
+    #[arg(long, value_name = "PATH")]
+    picture: Option<PathBuf>,
+    #[command(flatten)]
+    drawing: PictureOptions,
     #[command(flatten)]
     batch: BatchOptions,
     #[command(flatten)]
@@ -61,12 +70,18 @@ enum Tool {
 }
 
 pub fn run(arguments: Arguments) -> Verdict {
+    let folder = arguments.picture.as_deref().filter(|path| names_folder(path));
     let batch = Batch {
         options: &arguments.batch,
         model: &arguments.model,
         search: &arguments.search,
         selection: Selection::Top,
-        outputs: None,
+        outputs: folder.map(|_| Outputs {
+            folder,
+            extension: "svg",
+            orphans: Orphans::Ignore,
+            takes_behaviour: true,
+        }),
     };
     batch.run(&|task, report| check_entry(&arguments, task, report))
 }
@@ -78,7 +93,12 @@ fn check_entry(
     report: &mut Report,
 ) -> Result<Diagnostics, Diagnostics> {
     let mut subject = task.load(report)?;
-    let Task { loader, entry, limits, .. } = task;
+    let Task { loader, entry, limits, output, in_batch, .. } = task;
+    if in_batch && output.is_none() && arguments.picture.is_some() {
+        let error =
+            Diagnostic::error(Code::Usage, "the pictures of several machines need a folder");
+        return Err(error.help("write `--picture pictures/`").into());
+    }
     let expectations = subject.expectations()?;
     let (mut checkable, structure) = match arguments.with {
         Some(Tool::Spin) => subject
@@ -164,7 +184,16 @@ fn check_entry(
     let has_findings = !results.findings.is_empty();
     results.doubts.retain(|doubt| has_findings || !is_guess(doubt));
     report.add_fidelity(&*checkable.system, results.cut_states > 0);
+    let has_run = |it: &&Finding| it.trace.start.is_some();
+    let drawn = output
+        .or(arguments.picture.clone())
+        .zip(results.findings.iter().chain(&expected).find(has_run).cloned());
     describe(report, loader, results, &fairness_applied, arguments.with);
+    if let Some((path, finding)) = drawn {
+        let mut picture = Picture::counterexample(&finding, arguments.drawing.most_states());
+        picture.title = format!("A counterexample of {}", subject.name);
+        arguments.drawing.save(&picture, &path, report)?;
+    }
     for finding in &expected {
         report.note("found as expected", &Expectation::of(finding).to_string());
         report.expected.push(FindingReport::new(&loader.sources, finding));

@@ -1,28 +1,44 @@
 //! `statelift diff`.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-use clap::ValueEnum;
-use itertools::Itertools;
+use clap::ArgGroup;
+use itertools::{EitherOrBoth, Itertools};
 
-use super::lts::{Relabelling, graph_of};
+use super::backstop::alone;
+use super::comparison::{Comparison, Version};
+use super::lts::Relabelling;
 use super::options::ModelOptions;
+use super::picture::PictureOptions;
 use super::report::{Report, Verdict};
+use super::reporter::{Outcome, ReportFiles, Reporter};
 use super::search::SearchOptions;
-use crate::check::{Doubt, Finding, FindingKind, Step, Trace};
+use crate::back::picture::Picture;
+use crate::check::{Finding, FindingKind, Trace};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
-use crate::lts::{
-    Difference, ERROR_LABEL, Equivalence, Label, LabelId, Reason, Side, Watch, compare,
-};
-use crate::project::{Loader, Selection};
+use crate::lts::{Equivalence, Limits, Watch};
+use crate::project::{Entry, Loader, Recorded, Revision, Selection, Subject};
 
 #[derive(clap::Args)]
+#[command(group(ArgGroup::new("other").required(true).args(["new", "git"])))]
 pub struct Arguments {
+    /// A specification, FSP, an LTS, a snapshot or a folder; with `--git`, the one to compare
     old: PathBuf,
-    new: PathBuf,
+    /// The same, in any notation
+    new: Option<PathBuf>,
+    /// Compare the input with itself as this git revision has it
+    #[arg(long, value_name = "REVISION")]
+    git: Option<String>,
     /// What counts as the same behaviour
     #[arg(long, value_enum, default_value_t)]
     equivalence: Equivalence,
+    /// Draw the difference in colour, as SVG, or as DOT if the name ends in .dot
+    #[arg(long, value_name = "FILE")]
+    picture: Option<PathBuf>,
+    #[command(flatten)]
+    drawing: PictureOptions,
+    #[command(flatten)]
+    files: ReportFiles,
     #[command(flatten)]
     relabelling: Relabelling,
     #[command(flatten)]
@@ -34,114 +50,204 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Verdict {
     let mut loader = arguments.model.loader();
     loader.shared_options = true;
-    let mut report = Report { input: arguments.old.display().to_string(), ..Report::default() };
-    report.other = Some(arguments.new.display().to_string());
-    let (Ok(diagnostics) | Err(diagnostics)) = diff(&arguments, &loader, &mut report);
-    report
-        .with_diagnostics(&loader.sources, &diagnostics)
-        .print(&loader.sources, arguments.model.format)
-}
-
-/// Gives the warnings.
-fn diff(
-    arguments: &Arguments,
-    loader: &Loader,
-    report: &mut Report,
-) -> Result<Diagnostics, Diagnostics> {
-    let limits = arguments.search.limits();
-    let entries =
-        [&arguments.old, &arguments.new].map(|input| loader.only_entry(input, Selection::Top));
-    let subjects = match entries.each_ref().map(|entry| loader.load(entry)) {
-        [Ok(old), Ok(new)] => [old, new],
-        results => return Err(results.into_iter().filter_map(Result::err).flatten().collect()),
-    };
-    if let Some(target) =
-        loader.options.target.as_ref().filter(|&name| subjects.iter().all(|it| it.name != *name))
-    {
-        let error = Diagnostic::error(
-            Code::Target,
-            format!("neither side has a machine or process `{target}`"),
-        );
-        return Err(error
-            .help(format!(
-                "without `--target`, {} is compared with {}",
-                subjects[0].name, subjects[1].name
-            ))
-            .into());
-    }
-    if let Some((name, _)) = loader
-        .options
-        .constants
-        .iter()
-        .find(|(name, _)| !subjects.iter().any(|it| it.has_set(name)))
-    {
-        return Err(Diagnostic::error(
-            Code::Configuration,
-            format!("neither side has a value or constant `{name}`"),
-        )
-        .into());
-    }
-    let (old, mut doubts) = graph_of(&subjects[0], &limits, report)?;
-    let (new, more) = graph_of(&subjects[1], &limits, report)?;
-    doubts.extend(more);
-
-    let mut findings = Vec::new();
-    // Where a search is unfinished, the graphs differ by how far it got.
-    if doubts.iter().all(Doubt::undermines_findings) {
-        let [old, new] = [old, new].map(|graph| arguments.relabelling.apply(graph));
-        match compare(&old, &new, arguments.equivalence, &mut Watch::new(&limits)) {
-            Ok(difference) => {
-                findings.extend(difference.map(|it| finding(it, &arguments.old, &arguments.new)))
+    let reporter = Reporter::new(arguments.model.format).with_files(&arguments.files);
+    alone(&arguments.old, arguments.search.limits(), reporter, |limits| {
+        let new = arguments.new.as_ref().unwrap_or(&arguments.old);
+        let revision = arguments.git.as_ref().map(|name| Revision::export(name, new)).transpose();
+        match &revision {
+            Ok(revision) => {
+                let revision = revision.as_ref().zip(arguments.git.as_deref());
+                let old = revision.map_or(&arguments.old, |(revision, _)| &revision.input);
+                Diff { arguments: &arguments, loader: &loader, limits, revision }.run([old, new])
             }
-            Err(limit) => doubts.push(limit.into()),
+            Err(error) => {
+                let report = Report { input: new.display().to_string(), ..Report::default() };
+                vec![report.finish(&loader.sources, Err(error.clone().into()))]
+            }
         }
-    }
-    drop(limits);
-    doubts.retain(|doubt| !findings.is_empty() || !matches!(doubt, Doubt::GuessedStart(_)));
-    doubts.dedup_by(|a, b| matches!((a, b), (Doubt::Abstract, Doubt::Abstract)));
-    let relation = match findings.is_empty() {
-        false => "differs from",
-        true if doubts.is_empty() => "behaves as",
-        true => "cannot be compared with",
-    };
-    let equivalence = arguments.equivalence.to_possible_value().unwrap_or_default();
-    let summary =
-        format!("{relation} {} ({} equivalence)", arguments.new.display(), equivalence.get_name());
-    report.conclude(&loader.sources, &summary, &findings, &doubts);
-    Ok(entries.into_iter().flat_map(|entry| entry.diagnostics).collect())
+    })
 }
 
-fn finding(Difference { mut trace, side, reason }: Difference, old: &Path, new: &Path) -> Finding {
-    let (name, this, other) = match side {
-        Side::Old => ("old", old.display(), new.display()),
-        Side::New => ("new", new.display(), old.display()),
-    };
-    let offering = |labels: &[Label]| match labels {
-        [] => "nothing can happen".to_owned(),
-        _ => format!("just {{{}}} can happen", labels.iter().join(", ")),
-    };
-    let when = if trace.is_empty() { "at the start" } else { "after this" };
-    let message = match reason {
-        Reason::LastStep if trace.pop_if(|last| *last == Label::parse(ERROR_LABEL)).is_some() => {
-            format!("only in {this} can this lead to ERROR")
-        }
-        Reason::LastStep
-            if trace.last().is_some_and(|last| last.ends_with(LabelId::BEYOND_BOUND)) =>
+struct Diff<'a> {
+    arguments: &'a Arguments,
+    loader: &'a Loader,
+    limits: Limits,
+    /// With its name.
+    revision: Option<(&'a Revision, &'a str)>,
+}
+
+impl Diff<'_> {
+    fn run(&self, inputs: [&Path; 2]) -> Vec<Outcome> {
+        let loader = self.loader;
+        let machines = |input: &Path| {
+            let entries = loader.entries(&[input.into()], Selection::Top).into_iter();
+            entries.filter(|entry| !entry.is_skipped()).sorted_by_key(key).collect_vec()
+        };
+        let may_pair = loader.options.target.is_none()
+            && (self.revision.is_some() || inputs.iter().all(|input| input.is_dir()));
+        match may_pair
+            .then(|| inputs.map(machines))
+            .filter(|lists| lists.iter().any(|it| it.len() > 1))
         {
-            format!("only {this} loses a step to a bound here")
+            Some(lists) => self.pair_off(inputs, &lists),
+            None => {
+                let entries = inputs.map(|input| loader.only_entry(input, Selection::Top));
+                vec![
+                    self.outcome(inputs, None, |report| {
+                        self.diff(entries.each_ref(), true, report)
+                    }),
+                ]
+            }
         }
-        Reason::LastStep => format!("only {this} can take the last step"),
-        Reason::Offers(labels) => {
-            format!(
-                "{when}, {this} can be in a state where {}, and {other} cannot",
-                offering(&labels)
-            )
+    }
+
+    /// Compares the machines that have the same place and name on both sides.
+    fn pair_off(&self, inputs: [&Path; 2], [old, new]: &[Vec<Entry>; 2]) -> Vec<Outcome> {
+        let listings = old.iter().chain(new).map(|entry| self.loader.listing(entry)).collect_vec();
+        let fits = |name: &str| listings.iter().any(|it| it.constants.iter().any(|it| it == name));
+        let refusal = self.check_constants(fits).err().or_else(|| {
+            let error = Diagnostic::error(
+                Code::Usage,
+                "a picture shows one machine, and there are several",
+            );
+            self.arguments.picture.as_ref().map(|_| error.help("choose one with `--target`"))
+        });
+        if let Some(error) = refusal {
+            return vec![self.outcome(inputs, None, |_| Err(error.into()))];
         }
-        Reason::Branching(labels) => format!(
-            "{when}, {this} can be in a state where {}, whose later choices no state of {other} matches",
-            offering(&labels)
-        ),
-    };
-    let trace = Trace { steps: trace.into_iter().map(Step::bare).collect(), ..Trace::default() };
-    Finding { name: Some(name.into()), ..Finding::new(FindingKind::Difference, message, trace) }
+        let lone = |entry: &Entry, side: &str, message: &str| {
+            self.outcome([&entry.input; 2], entry.target.clone(), |report| {
+                self.loader.load(entry)?;
+                let finding = Finding::new(FindingKind::Difference, message, Trace::default());
+                let finding = Finding { name: Some(side.into()), ..finding };
+                report.conclude(&self.loader.sources, "is on one side only", &[finding], &[]);
+                Ok(Vec::new())
+            })
+        };
+        let pairs = old.iter().merge_join_by(new, |old, new| key(old).cmp(&key(new)));
+        let outcomes = pairs.map(|pair| match pair {
+            EitherOrBoth::Both(old, new) => {
+                self.outcome([&old.input, &new.input], new.target.clone(), |report| {
+                    self.diff([old, new], false, report)
+                })
+            }
+            EitherOrBoth::Left(old) => lone(old, "old", "this machine was removed"),
+            EitherOrBoth::Right(new) => lone(new, "new", "this machine was added"),
+        });
+        outcomes.collect()
+    }
+
+    fn outcome(
+        &self,
+        [old, new]: [&Path; 2],
+        target: Option<String>,
+        work: impl FnOnce(&mut Report) -> Result<Diagnostics, Diagnostics>,
+    ) -> Outcome {
+        let (input, other) = (old.display().to_string(), Some(new.display().to_string()));
+        let mut report = Report { input, other, target, ..Report::default() };
+        let result = work(&mut report);
+        let mut outcome = report.finish(&self.loader.sources, result);
+        if let Some((copy, name)) = self.alias() {
+            outcome.replace(&copy, &name);
+        }
+        outcome
+    }
+
+    /// How paths into the copy of a revision start, and how the user would write that.
+    fn alias(&self) -> Option<(String, String)> {
+        let (revision, name) = self.revision?;
+        Some((format!("{}{MAIN_SEPARATOR}", revision.root.path().display()), format!("{name}:")))
+    }
+
+    fn check_constants(&self, fits: impl Fn(&str) -> bool) -> Result<(), Diagnostic> {
+        self.loader.options.constants.iter().find(|(name, _)| !fits(name)).map_or(
+            Ok(()),
+            |(name, _)| {
+                Err(Diagnostic::error(
+                    Code::Configuration,
+                    format!("neither side has a value or constant `{name}`"),
+                ))
+            },
+        )
+    }
+
+    fn check_target(&self, [old, new]: &[Subject; 2]) -> Result<(), Diagnostic> {
+        match &self.loader.options.target {
+            Some(target) if old.name != *target && new.name != *target => {
+                let message = format!("neither side has a machine or process `{target}`");
+                Err(Diagnostic::error(Code::Target, message).help(format!(
+                    "without `--target`, {} is compared with {}",
+                    old.name, new.name
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives the warnings.
+    fn diff(
+        &self,
+        entries: [&Entry; 2],
+        is_only: bool,
+        report: &mut Report,
+    ) -> Result<Diagnostics, Diagnostics> {
+        let Diff { arguments, loader, limits, .. } = self;
+        let subjects = match entries.map(|entry| loader.load(entry)) {
+            [Ok(old), Ok(new)] => [old, new],
+            results => return Err(results.into_iter().filter_map(Result::err).flatten().collect()),
+        };
+        if is_only {
+            self.check_target(&subjects)?;
+            self.check_constants(|name| subjects.iter().any(|it| it.has_set(name)))?;
+        }
+        report.passed_over =
+            subjects.iter().flat_map(|it| it.passed_over(&loader.options)).dedup().collect();
+        let mut stored = subjects.iter().zip(entries);
+        let stored =
+            stored.find_map(|(it, entry)| Some((it.snapshot()?.about.record(), &entry.input)));
+        let mut notes = Vec::new();
+        let mut version = |subject: Subject, entry: &Entry| {
+            let name = entry.input.display().to_string();
+            if let Some(snapshot) = subject.snapshot() {
+                return Ok(Version::stored(name, snapshot, report));
+            }
+            let replayed = (stored.clone().filter(|_| !loader.options.shapes_instance()))
+                .map(|(record, path)| loader.replay(entry, record, path, limits));
+            if matches!(replayed, Some(Err(_))) {
+                notes.push(format!("the snapshot's does not fit {name}, which keeps its own"));
+            }
+            let mut machine = replayed.and_then(Result::ok).unwrap_or(Recorded::from(subject));
+            notes.append(&mut machine.notes);
+            Version::explored(name, machine, limits, report)
+        };
+        let [old, new] = subjects;
+        let versions = [version(old, entries[0])?, version(new, entries[1])?];
+        let Arguments { equivalence, relabelling, .. } = arguments;
+        let comparison = Comparison { versions, equivalence: *equivalence, relabelling, limits };
+        let other = report.other.clone().unwrap_or_default();
+        comparison.report(&loader.sources, &other, report);
+        notes.iter().for_each(|note| report.note("instance", note));
+        if let Some(path) = &arguments.picture {
+            let old = self
+                .alias()
+                .iter()
+                .fold(report.input.clone(), |it, (copy, name)| it.replace(copy, name));
+            let (most, mut watch) = (arguments.drawing.most_states(), Watch::new(limits));
+            match Picture::difference(
+                comparison.graphs(),
+                [&old, &other],
+                *equivalence,
+                most,
+                &mut watch,
+            ) {
+                Ok(picture) => arguments.drawing.save(&picture, path, report)?,
+                Err(limit) => report.note("not drawn", &format!("stopped at {limit}")),
+            }
+        }
+        Ok(entries.into_iter().flat_map(|entry| entry.diagnostics.clone()).collect())
+    }
+}
+
+fn key(entry: &Entry) -> (PathBuf, Option<String>) {
+    (entry.mirrored.with_extension(""), entry.target.clone().filter(|_| entry.shares_file))
 }

@@ -29,6 +29,8 @@ pub struct FindingReport {
     location: Option<Location>,
     #[serde(skip_serializing_if = "Option::is_none")]
     culprit: Option<Location>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    guards: Vec<Guard>,
     #[serde(skip_serializing_if = "Values::is_empty")]
     bindings: Values,
     #[serde(skip_serializing_if = "Values::is_empty")]
@@ -36,6 +38,12 @@ pub struct FindingReport {
     /// For each step of the trace and then of the cycle.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     changes: Vec<Values>,
+}
+
+#[derive(Serialize)]
+struct Guard {
+    role: &'static str,
+    location: Location,
 }
 
 impl FindingReport {
@@ -51,7 +59,11 @@ impl FindingReport {
             message: finding.message.clone(),
             trace: labels(steps),
             cycle: labels(cycle),
-            location: finding.span.map(|span| sources.location(span)),
+            location: (finding.span.or(finding.guards.first().map(|guard| guard.1)))
+                .map(|span| sources.location(span)),
+            guards: (finding.guards.iter())
+                .map(|&(role, span)| Guard { role, location: sources.location(span) })
+                .collect(),
             culprit: finding.culprit.map(|span| sources.location(span)),
             bindings: values(&finding.bindings),
             changes: changes.map(|step| values(&step.changes)).collect(),
@@ -137,6 +149,7 @@ fn finding_text(sources: &Sources, finding: &Finding) -> String {
     let mut text = format!("\n{}{name}: {}\n", kind.as_str().unwrap_or_default(), finding.message);
     text.extend(finding.span.map(|span| place_text(sources, "at", span)));
     text.extend(finding.culprit.map(|span| place_text(sources, "in", span)));
+    text.extend(finding.guards.iter().map(|&(role, span)| place_text(sources, role, span)));
     if !finding.bindings.is_empty() {
         text += &format!("  where {}\n", valuation_text(&finding.bindings));
     }
@@ -176,7 +189,7 @@ fn doubt_text(sources: &Sources, doubt: &Doubt) -> (String, String) {
     }
 }
 
-pub fn place_text(sources: &Sources, preposition: &str, span: Span) -> String {
+fn place_text(sources: &Sources, preposition: &str, span: Span) -> String {
     let Location { file, line, column, part } = sources.location(span);
     let part = part.map(|part| format!(" ({part})")).unwrap_or_default();
     let mut excerpt = sources.excerpt(span);

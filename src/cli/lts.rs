@@ -1,28 +1,36 @@
 //! `statelift lts`.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
+use itertools::Itertools;
+
+use super::backstop::alone;
 use super::console;
 use super::findings::counts_text;
 use super::options::{Format, ModelOptions};
+use super::picture::PictureOptions;
 use super::report::{Report, Verdict};
+use super::reporter::Reporter;
 use super::search::SearchOptions;
-use crate::check::{Doubt, doubts};
+use crate::back::picture::{Medium, Picture};
+use crate::check::{Doubt, Valuation, doubts, idle_actions};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::lts::{
-    Conventions, Equivalence, Goal, Graph, Hiding, Label, Limit, Limits, Renaming, Watch, explore,
+    Conventions, Equivalence, Exploration, Fidelity, Goal, Graph, Hiding, Label, Limit, Limits,
+    Renaming, StateId, TransitionSystem, Watch, explore,
 };
-use crate::project::{Entry, Loader, Selection, Subject};
+use crate::project::outputs::{extension, has_mark, replace};
+use crate::project::{Entry, Loader, PROBE_STATES, Selection};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A file, folder or archive that holds one machine
     input: PathBuf,
-    /// The form of the LTS
-    #[arg(long, value_enum, default_value_t)]
-    to: Form,
+    /// The form of the LTS [default: as the output's extension says, or text]
+    #[arg(long, value_enum)]
+    to: Option<Form>,
     /// Write the LTS to this file, not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -32,6 +40,11 @@ pub struct Arguments {
     /// Remove `tau` and nondeterminism, before any minimisation
     #[arg(long, visible_alias = "determinize")]
     determinise: bool,
+    /// Merge the states that agree on these variables, which may add behaviour
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    variables: Vec<String>,
+    #[command(flatten)]
+    drawing: PictureOptions,
     #[command(flatten)]
     relabelling: Relabelling,
     #[command(flatten)]
@@ -40,7 +53,7 @@ pub struct Arguments {
     search: SearchOptions,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Labels (each stands for all that it starts)")]
 pub(super) struct Relabelling {
     /// Rename a label, before any hiding
@@ -55,10 +68,16 @@ pub(super) struct Relabelling {
 }
 
 impl Relabelling {
+    pub fn is_empty(&self) -> bool {
+        self.rename.is_empty() && self.hide.is_empty() && self.keep.is_empty()
+    }
+
     pub fn apply(&self, graph: Graph) -> Graph {
-        if self.rename.is_empty() && self.hide.is_empty() && self.keep.is_empty() {
-            return graph;
-        }
+        if self.is_empty() { graph } else { graph.relabel(self.spelling()) }
+    }
+
+    /// Gives the new names of a label, which are none if it is hidden.
+    pub fn spelling(&self) -> impl Fn(&Label) -> Vec<Label> {
         let mut renaming = Renaming::default();
         self.rename.iter().cloned().for_each(|(old, new)| renaming.add(old, new));
         let hiding = match self.keep.is_empty() {
@@ -66,10 +85,10 @@ impl Relabelling {
             false => Hiding::AllBut(self.keep.iter().cloned().collect()),
         };
         let conventions = Conventions { reserved: true, ..Conventions::default() };
-        graph.relabel(|label| match conventions.is_mark(label) {
+        move |label| match conventions.is_mark(label) {
             true => vec![label.clone()],
             false => renaming.apply(label).into_iter().filter(|it| !hiding.hides(it)).collect(),
-        })
+        }
     }
 }
 
@@ -89,63 +108,161 @@ enum Form {
     Text,
     /// Aldebaran, for CADP, mCRL2 and LTSmin
     Aut,
+    /// A picture for Graphviz to lay out
+    #[value(alias = "gv")]
+    Dot,
+    /// A finished picture
+    Svg,
+}
+
+impl Form {
+    fn medium(self) -> Option<Medium> {
+        match self {
+            Form::Text | Form::Aut => None,
+            Form::Dot => Some(Medium::Dot),
+            Form::Svg => Some(Medium::Svg),
+        }
+    }
 }
 
 pub fn run(arguments: Arguments) -> Verdict {
-    let loader = arguments.model.loader();
-    let entry = loader.only_entry(&arguments.input, Selection::Top);
-    let mut report = Report::about(&entry);
-    let errors = write(&arguments, &loader, &entry, &mut report).err();
-    let report = report.with_diagnostics(&loader.sources, &errors.unwrap_or(entry.diagnostics));
-    report.print(&loader.sources, arguments.model.format)
+    let (loader, reporter) = (arguments.model.loader(), Reporter::new(arguments.model.format));
+    alone(&arguments.input, arguments.search.limits(), reporter, |limits| {
+        let entry = loader.only_entry(&arguments.input, Selection::Top);
+        let mut report = Report::about(&entry);
+        let result = write(&arguments, &loader, &entry, limits, &mut report);
+        vec![report.finish(&loader.sources, result.map(|()| entry.diagnostics))]
+    })
 }
 
 /// The graph of a machine, as far as the limits let it be explored, and what is in doubt about it.
-pub(super) fn graph_of(
-    subject: &Subject,
-    limits: &Limits,
-    report: &mut Report,
-) -> Result<(Graph, Vec<Doubt>), Diagnostics> {
-    let system = subject.system(limits)?;
-    let found = explore(&*system, Goal { graph: true, ..Goal::default() }, limits);
-    report.add_fidelity(&*system, found.cut_states > 0);
-    let mut doubts = doubts(&*system, &found);
-    doubts.extend(system.guessed_start().map(Doubt::GuessedStart));
-    Ok((found.graph.unwrap_or_default(), doubts))
+pub(super) struct Explored {
+    pub graph: Graph,
+    pub doubts: Vec<Doubt>,
+    system: Box<dyn TransitionSystem>,
+    found: Exploration,
+}
+
+impl Explored {
+    pub fn new(system: Box<dyn TransitionSystem>, limits: &Limits, report: &mut Report) -> Self {
+        let mut found = explore(&*system, Goal { graph: true, ..Goal::default() }, limits);
+        report.add_fidelity(&*system, found.cut_states > 0);
+        let mut doubts = doubts(&*system, &found);
+        doubts.extend(system.guessed_start().map(Doubt::GuessedStart));
+        Self { graph: found.graph.take().unwrap_or_default(), doubts, system, found }
+    }
+
+    pub fn idle_actions(&self) -> Vec<String> {
+        idle_actions(&*self.system, &self.found).into_iter().map(|action| action.name).collect()
+    }
+}
+
+/// The graph of what some variables do, and their values in each of its states.
+fn project(
+    graph: &Graph,
+    valuation: &dyn Fn(StateId) -> Valuation,
+    wanted: &[String],
+) -> Result<(Graph, Vec<Valuation>), Diagnostic> {
+    let last = graph.states().last().map(valuation).unwrap_or_default();
+    let known = || last.iter().map(|(name, _)| name.as_str());
+    if let Some(name) = wanted.iter().find(|name| !known().contains(&name.as_str())) {
+        let list = if last.is_empty() { "none".into() } else { known().join(", ") };
+        return Err(Diagnostic::error(Code::UnknownName, format!("there is no variable `{name}`"))
+            .help(format!("the variables are: {list}"))
+            .suggest(name, known()));
+    }
+    let mut views = IndexSet::<Valuation>::new();
+    let class_of = graph.states().map(|state| {
+        let view = valuation(state).into_iter().filter(|(name, _)| wanted.contains(name));
+        views.insert_full(view.collect()).0 as StateId
+    });
+    Ok((graph.project(&class_of.collect_vec()), views.into_iter().collect()))
 }
 
 fn write(
     arguments: &Arguments,
     loader: &Loader,
     entry: &Entry,
+    mut limits: Limits,
     report: &mut Report,
 ) -> Result<(), Diagnostics> {
-    let limits = arguments.search.limits();
-    let (graph, mut doubts) = graph_of(&loader.load(entry)?, &limits, report)?;
-    let mut graph = arguments.relabelling.apply(graph);
-    if !doubts.iter().any(|doubt| matches!(doubt, Doubt::Limit { .. })) {
-        doubts
-            .extend(reduce(arguments, &mut graph, &mut Watch::new(&limits)).err().map(Doubt::from));
+    let named = |path| clap::ValueEnum::from_str(&extension(path), true).ok();
+    let form = arguments.to.or(arguments.output.as_deref().and_then(named)).unwrap_or_default();
+    let system = loader.load(entry)?.system(&limits)?;
+    // A picture says that it shows only a part, so it needs no more of an endless machine.
+    let is_sample = form.medium().is_some() && limits.max_states.is_none() && !system.is_finite();
+    limits.max_states = limits.max_states.or(is_sample.then_some(PROBE_STATES));
+    let Explored { mut graph, mut doubts, system, found } = Explored::new(system, &limits, report);
+    let root = StateId::from(graph.rooted);
+    let own = |state: StateId| {
+        state.checked_sub(root).map(|it| system.valuation(found.state(it))).unwrap_or_default()
+    };
+    let mut views = None;
+    if !arguments.variables.is_empty() {
+        let (projection, values) = project(&graph, &own, &arguments.variables)?;
+        (graph, views, report.fidelity) = (projection, Some(values), Some(Fidelity::Abstract));
     }
-    drop(limits);
+    let mut graph = arguments.relabelling.apply(graph);
+    let mut watch = Watch::new(&limits);
+    let is_reduced =
+        found.limit.is_none() && (arguments.determinise || arguments.minimise.is_some());
+    if is_reduced {
+        doubts.extend(reduce(arguments, &mut graph, &mut watch).err().map(Doubt::from));
+    }
     // An LTS claims nothing, and the report gives its fidelity and assumptions.
-    doubts.retain(|doubt| !doubt.undermines_findings());
+    doubts.retain(|doubt| match doubt {
+        Doubt::Limit { limit: Limit::States(_), .. } => !is_sample,
+        _ => !doubt.undermines_findings(),
+    });
     let counts = graph.counts();
+    let summary = counts_text(counts) + if found.complete { "" } else { " so far" };
     report.set_counts(counts);
-    report.conclude(&loader.sources, &counts_text(counts), &[], &doubts);
+    report.conclude(&loader.sources, &summary, &[], &doubts);
     report.findings = None;
+    let drawing = form.medium().map(|medium| {
+        let valuation = |state: StateId| match &views {
+            _ if is_reduced => Vec::new(),
+            Some(views) => views[state as usize].clone(),
+            None => own(state),
+        };
+        let most = arguments.drawing.most_states();
+        let mut picture = Picture::machine(&graph, found.complete, &valuation, most, &mut watch);
+        picture.title = format!("{}: {summary}", report.target.as_deref().unwrap_or_default());
+        if views.is_some() {
+            let names = arguments.variables.join(", ");
+            picture.remark(&format!(
+                "Projected on {names}, so it may show runs that the machine lacks."
+            ));
+        }
+        report.assumptions.iter().for_each(|it| picture.remark(&format!("Assumes: {it}")));
+        arguments.drawing.render(&picture, medium, report)
+    });
+    let drawing = drawing.transpose()?;
+    drop(limits);
+
+    let mut write = |out: &mut dyn Write| -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        match (&drawing, form) {
+            (Some(text), _) => out.write_all(text.as_bytes())?,
+            (None, Form::Aut) => graph.write_aut(&mut out)?,
+            (None, _) => graph.write_text(&mut out)?,
+        }
+        out.flush()
+    };
     if let Some(path) = &arguments.output {
-        File::create(path).and_then(|file| arguments.to.write(&graph, file)).map_err(|error| {
-            Diagnostic::error(Code::Unwritable, format!("cannot write {}: {error}", path.display()))
-        })?;
+        // The plain forms have no comments, and so no mark.
+        let is_ours = |head: &[u8]| {
+            has_mark(head) || head.starts_with(b"state 0") || head.starts_with(b"des (0, ")
+        };
+        replace(path, &is_ours, &mut write)?;
         report.output = Some(path.display().to_string());
     } else if arguments.model.format == Format::Text {
-        if doubts.iter().any(|doubt| matches!(doubt, Doubt::Limit { .. })) {
+        if drawing.is_none() && doubts.iter().any(|doubt| matches!(doubt, Doubt::Limit { .. })) {
             report.note("not written", "give `--output` to keep the part that was explored");
         } else {
-            console::stream(|out| arguments.to.write(&graph, out));
+            console::stream(write);
         }
-        console::remark(&(std::mem::take(&mut report.text) + &std::mem::take(&mut report.details)));
+        report.remark();
     }
     Ok(())
 }
@@ -158,15 +275,4 @@ fn reduce(arguments: &Arguments, graph: &mut Graph, watch: &mut Watch) -> Result
         *graph = graph.minimise(equivalence, watch)?;
     }
     Ok(())
-}
-
-impl Form {
-    fn write(self, graph: &Graph, out: impl Write) -> io::Result<()> {
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        match self {
-            Form::Text => graph.write_text(&mut out)?,
-            Form::Aut => graph.write_aut(&mut out)?,
-        }
-        out.flush()
-    }
 }

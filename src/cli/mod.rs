@@ -3,6 +3,7 @@
 mod backstop;
 mod batch;
 mod check;
+mod comparison;
 mod console;
 mod diff;
 mod eval;
@@ -11,10 +12,12 @@ mod fsp;
 mod init;
 mod lts;
 mod options;
+mod picture;
 mod promela;
 mod report;
 mod reporter;
 mod search;
+mod snapshot;
 mod templates;
 mod translate;
 mod typecheck;
@@ -52,6 +55,8 @@ enum Command {
     Lts(lts::Arguments),
     /// Compare the behaviour of two machines
     Diff(diff::Arguments),
+    /// Store each machine's behaviour for review, or compare with what is stored
+    Snapshot(snapshot::Arguments),
     /// Parse and type-check specifications
     Typecheck(typecheck::Arguments),
     /// Print the value of an expression in the initial state
@@ -72,6 +77,7 @@ impl Command {
             Command::Fsp(arguments) => fsp::run(arguments),
             Command::Promela(arguments) => promela::run(arguments),
             Command::Init(arguments) => init::run(arguments),
+            Command::Snapshot(arguments) => snapshot::run(arguments),
             Command::Templates(arguments) => templates::run(arguments),
             Command::Typecheck(arguments) => typecheck::run(arguments),
         }

@@ -62,7 +62,7 @@ pub fn run(arguments: &Arguments, extension: &str, translate: Translator) -> Ver
             folder,
             extension,
             orphans: upkeep.orphans(),
-            takes_behaviour: false,
+            takes_behaviour: extension != "lts",
         }),
     };
     let templates = match arguments.templates.load() {

@@ -11,6 +11,7 @@ mod defaults;
 mod evaluator;
 mod explain;
 mod expression;
+mod gate;
 mod growth;
 mod guess;
 mod instance;
@@ -30,6 +31,7 @@ mod universe;
 
 pub use constants::DEFAULT_VALUATIONS;
 pub use evaluator::Evaluator;
+pub use gate::Gate;
 pub use growth::suggested_constraint;
 pub use instance::{Instance, Start};
 pub use label::Labeller;

@@ -52,7 +52,7 @@ pub fn read(sources: &Sources, file: FileId) -> Result<Graph, Diagnostic> {
     }
     restore_error(&mut edges, &labels);
     let mut graph = Graph::from_edges(numbers.len(), edges, &labels);
-    graph.rooted = has_root(&graph);
+    graph.rooted = graph.has_root();
     Ok(graph)
 }
 
@@ -79,11 +79,4 @@ fn restore_error(edges: &mut [(StateId, Edge)], labels: &Labels) {
     for (_, edge) in edges.iter_mut().filter(|(_, edge)| marked.contains(&edge.target)) {
         edge.target = ERROR;
     }
-}
-
-fn has_root(graph: &Graph) -> bool {
-    let edges = graph.edges(0);
-    !edges.is_empty()
-        && edges.iter().all(|edge| graph.label(edge.label).is_initialisation())
-        && graph.states().flat_map(|state| graph.edges(state)).all(|edge| edge.target != 0)
 }

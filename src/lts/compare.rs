@@ -66,7 +66,7 @@ pub fn compare(
 }
 
 /// Both graphs side by side, with ERROR as a state, and a root for each if either has one.
-fn union(old: &Graph, new: &Graph) -> (Graph, [StateId; 2]) {
+pub(super) fn union(old: &Graph, new: &Graph) -> (Graph, [StateId; 2]) {
     let (labels, mut union) = (Labels::default(), Graph::default());
     union.push_loop(labels.intern(&Label::parse(ERROR_LABEL)));
     union.end_state();

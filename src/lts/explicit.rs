@@ -8,11 +8,13 @@ use super::{
 pub struct Explicit {
     graph: Graph,
     labels: Labels,
+    /// What the graph is known to rest on.
+    pub assumptions: Vec<String>,
 }
 
 impl Explicit {
     pub fn new(graph: Graph) -> Self {
-        Self { labels: graph.labels().iter().collect(), graph }
+        Self { labels: graph.labels().iter().collect(), graph, assumptions: Vec::new() }
     }
 
     fn add_steps(&self, source: u32, state: StateId, steps: &mut Steps) {
@@ -49,6 +51,10 @@ impl TransitionSystem for Explicit {
 
     fn expander(&self) -> Box<dyn Expander + '_> {
         Box::new(self)
+    }
+
+    fn assumptions(&self) -> Vec<String> {
+        self.assumptions.clone()
     }
 
     fn is_finite(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Transition systems that are written out in full.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::{Label, LabelId, Labels};
@@ -150,6 +152,26 @@ impl Graph {
 
     pub fn is_final(&self, state: StateId) -> bool {
         self.edges(state).contains(&Edge { label: LabelId::FINISHED, target: state })
+    }
+
+    /// Whether state 0 looks like a root, for formats that do not say.
+    pub fn has_root(&self) -> bool {
+        let edges = self.edges(0);
+        !edges.is_empty()
+            && edges.iter().all(|edge| self.label(edge.label).is_initialisation())
+            && self.edges.iter().all(|edge| edge.target != 0)
+    }
+
+    /// How many transitions there are for each first segment of a label, but for `tau`.
+    pub fn transitions_by_action(&self) -> BTreeMap<String, u64> {
+        let mut counts = vec![0; self.labels.len()];
+        let states = self.states().skip(self.rooted.into());
+        states.flat_map(|state| self.steps(state)).for_each(|edge| counts[edge.label.index()] += 1);
+        let mut actions = BTreeMap::new();
+        for (label, count) in self.labels.iter().zip(counts).skip(1).filter(|it| it.1 > 0) {
+            *actions.entry(label.0.iter().take(1).join("")).or_default() += count;
+        }
+        actions
     }
 
     pub fn has_error(&self) -> bool {

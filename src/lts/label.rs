@@ -77,6 +77,10 @@ impl Label {
         matches!(self.0.last(), Some(Segment::Name(name)) if *name == Labels::RESERVED[reserved.index()])
     }
 
+    pub fn is_tau(&self) -> bool {
+        self.0.len() == 1 && self.ends_with(LabelId::TAU)
+    }
+
     /// Whether it is `initialise`, with or without chosen constants.
     pub fn is_initialisation(&self) -> bool {
         matches!(self.0.first(), Some(Segment::Name(name)) if *name == Labels::RESERVED[1])

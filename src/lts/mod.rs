@@ -8,11 +8,13 @@ mod explicit;
 mod fault;
 mod formula;
 mod graph;
+mod inclusion;
 mod label;
 mod limits;
 mod partition;
 mod pipeline;
 mod process;
+mod projection;
 mod recent;
 mod reduce;
 mod relabel;
@@ -22,6 +24,7 @@ mod store;
 mod system;
 #[cfg(test)]
 pub(crate) mod twins;
+mod unfolded;
 mod write;
 
 pub use automaton::{Automaton, Transition};
@@ -32,6 +35,7 @@ pub use explicit::Explicit;
 pub use fault::{Explanation, Fault, FaultKind};
 pub use formula::{Actions, Atom, Claim, Fairness, Formula, Property, Reading};
 pub use graph::{Counts, ERROR, Edge, Graph, StateId};
+pub use inclusion::{Surplus, surplus};
 pub use label::{Label, LabelId, Labels, Segment};
 pub use limits::{DEFAULT_MAX_STATES, Limit, Limits, Progress, Watch, resident_bytes};
 pub use process::{END, Process};
@@ -41,4 +45,5 @@ pub use search::{Exploration, Goal, Sighting, explore};
 pub use system::{
     ActionInfo, Expander, Fidelity, Incident, Move, Outcome, Steps, TransitionSystem,
 };
+pub use unfolded::Unfolded;
 pub use write::ERROR_LABEL;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Explanation, Fault, Label, LabelId, Labels};
 use crate::diagnostic::Diagnostic;
@@ -88,7 +88,7 @@ pub trait TransitionSystem: Sync {
 }
 
 /// How faithful a result is to the specification, from most to least.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fidelity {
     #[default]

@@ -1,4 +1,4 @@
-//! Inputs that describe behaviour directly: FSP and Aldebaran files.
+//! Inputs that describe behaviour directly: FSP, Aldebaran files and snapshots.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,12 +8,14 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::aut;
 use crate::front::fsp::{Compiled, Failure, Import, Program};
 use crate::lts::{Graph, Limits};
+use crate::snapshot::Snapshot;
 use crate::source::FileId;
 
 #[derive(Clone)]
 pub enum Behaviour {
     Fsp(Box<Program>),
     Aut(Arc<Graph>),
+    Snapshot(Arc<Snapshot>),
 }
 
 impl Behaviour {
@@ -24,6 +26,9 @@ impl Behaviour {
     ) -> Result<Self, Diagnostic> {
         Ok(match notation {
             Notation::Aut => Behaviour::Aut(Arc::new(aut::read(&loader.sources, file)?)),
+            Notation::Snapshot => {
+                Behaviour::Snapshot(Arc::new(Snapshot::read(&loader.sources, file)?))
+            }
             _ => Behaviour::Fsp(Box::new(loader.program(file)?)),
         })
     }

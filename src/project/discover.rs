@@ -128,6 +128,8 @@ impl Found {
                     .filter(|&notation| only.is_none_or(|only| only == notation))
                     .filter(|&notation| match notation {
                         Notation::Fsp => is_generated(entry.path()) == generated,
+                        // Other tools write .snap files too.
+                        Notation::Snapshot => generated && is_generated(entry.path()),
                         _ => true,
                     })
                     .map_or(0, |notation| {
@@ -161,7 +163,11 @@ impl Found {
             let member = archive.by_index(index).map_err(|error| unreadable(path, error))?;
             let Some(name) = member.enclosed_name().filter(|_| member.is_file()) else { continue };
             let hidden = name.ancestors().any(is_hidden);
-            let Some(notation) = Notation::of(&name).filter(|_| !hidden) else { continue };
+            let Some(notation) =
+                Notation::of(&name).filter(|&it| !hidden && it != Notation::Snapshot)
+            else {
+                continue;
+            };
             let bytes = read_within(member, room, path, MAX_UNPACKED_BYTES)?;
             room -= bytes.len() as u64;
             let file = InputFile { path: path.join(name), bytes: Some(bytes) };

@@ -12,6 +12,7 @@ use super::{Behaviour, Notation, Settings, Specified};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::{Inputs, Specification, Standing, Target, Unit};
 use crate::lts::Limits;
+use crate::snapshot::Snapshot;
 use crate::source::{FileId, Sources};
 
 /// What a user can say about loading, apart from the configuration, which this overrides.
@@ -26,6 +27,13 @@ pub struct LoadOptions {
     pub from: Option<Notation>,
     /// UTF-8 if absent.
     pub encoding: Option<&'static Encoding>,
+}
+
+impl LoadOptions {
+    /// Whether they say anything about the instance.
+    pub fn shapes_instance(&self) -> bool {
+        !self.constants.is_empty() || self.set_size.is_some() || self.integers.is_some()
+    }
 }
 
 /// Which targets of a specification to take where the user names none.
@@ -117,6 +125,13 @@ impl Subject {
         }
     }
 
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        match &self.form {
+            Form::Behaviour(Behaviour::Snapshot(snapshot)) => Some(snapshot),
+            _ => None,
+        }
+    }
+
     /// The settings that name nothing in this machine, and so had no effect on it.
     pub fn passed_over(&self, options: &LoadOptions) -> Vec<String> {
         match &self.form {
@@ -135,7 +150,7 @@ impl Subject {
                 it.model.assumptions.iter().any(|it| it.starts_with(&format!("{name} = ")))
             }
             Form::Behaviour(Behaviour::Fsp(program)) => program.constants().contains(&name),
-            Form::Behaviour(Behaviour::Aut(_)) => false,
+            Form::Behaviour(Behaviour::Aut(_) | Behaviour::Snapshot(_)) => false,
         }
     }
 }
@@ -148,6 +163,11 @@ impl Entry {
     /// Whether it is a sound specification that has no state machine.
     pub fn is_skipped(&self) -> bool {
         self.target.is_none() && !self.has_errors()
+    }
+
+    pub(super) fn with_settings(&self, settings: Settings) -> Entry {
+        let content = self.content.clone().map(|content| Content { settings, ..content });
+        Entry { content, ..self.clone() }
     }
 
     /// In a batch, settings that name nothing in a machine may be meant for another.
@@ -298,7 +318,7 @@ impl Loader {
         let place =
             Place { folder, wanted: &inputs.wanted, configuration: &configuration, selection };
         let mut units = match folder.notation {
-            Notation::Fsp | Notation::Aut => {
+            Notation::Fsp | Notation::Aut | Notation::Snapshot => {
                 inputs.wanted.iter().map(|&file| self.behaviour_entries(file, &place)).collect_vec()
             }
             notation => notation
@@ -335,6 +355,7 @@ impl Loader {
             }
             Behaviour::Fsp(program) => (program.targets().collect(), program.default_target()),
             Behaviour::Aut(_) => (vec![&*stem], Some(&*stem)),
+            Behaviour::Snapshot(it) => (vec![&*it.about.machine], Some(&*it.about.machine)),
         };
         // The top table is for the specifications beside it, unless its target is here too.
         let settings = place.configuration.of(&self.sources, &[file], None);

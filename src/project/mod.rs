@@ -8,6 +8,8 @@ mod finite;
 mod load;
 mod notation;
 pub mod outputs;
+mod recorded;
+mod revision;
 mod specified;
 mod system;
 
@@ -18,4 +20,6 @@ pub use discover::{Folder, Found, Generated};
 pub use finite::{Bounded, PROBE_STATES};
 pub use load::{Entry, Form, Listing, LoadOptions, Loader, Selection, Subject};
 pub use notation::Notation;
+pub use recorded::Recorded;
+pub use revision::Revision;
 pub use specified::Specified;

@@ -25,6 +25,7 @@ pub enum Notation {
     ClassicalB,
     Fsp,
     Aut,
+    Snapshot,
 }
 
 impl Notation {
@@ -35,6 +36,7 @@ impl Notation {
             "mch" | "ref" | "imp" | "sys" | "def" => Notation::ClassicalB,
             "lts" | "fsp" => Notation::Fsp,
             "aut" => Notation::Aut,
+            "snap" => Notation::Snapshot,
             _ => return None,
         })
     }
@@ -53,6 +55,6 @@ impl Notation {
     }
 }
 
-pub(super) fn extension(path: &Path) -> String {
+pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::Listing;
 use super::discover::walk;
-use super::notation::extension;
+pub use super::notation::extension;
 use crate::diagnostic::{Code, Diagnostic};
 
 /// The first line of every generated file has this, in a comment.

@@ -169,6 +169,11 @@ impl Specified {
         Ok(())
     }
 
+    /// Whether the domain that the settings give under a key applies to something.
+    pub(super) fn has_domain(&self, key: &str) -> bool {
+        self.model.assumptions.iter().any(|it| it.starts_with(&format!("{key} is chosen from ")))
+    }
+
     /// `Action.name` or `Action.position`.
     fn parameters_named(&self, key: &str) -> Vec<VarId> {
         let Some((action, parameter)) = key.rsplit_once('.') else { return Vec::new() };

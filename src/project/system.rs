@@ -2,11 +2,12 @@
 
 use super::behaviour::compile;
 use super::{Behaviour, Form, Subject};
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::eval::Instance;
 use crate::fast::fastest;
-use crate::lts::{Explicit, Graph, Limits, TransitionSystem};
+use crate::lts::{Explicit, Fidelity, Graph, Limits, TransitionSystem};
 use crate::model::Expr;
+use crate::snapshot::Snapshot;
 
 impl Subject {
     pub fn system(&self, limits: &Limits) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
@@ -38,6 +39,21 @@ impl Subject {
                 Box::new(compile(program, &[&self.name], limits)?.system)
             }
             Form::Behaviour(Behaviour::Aut(graph)) => Box::new(Explicit::new(Graph::clone(graph))),
+            Form::Behaviour(Behaviour::Snapshot(snapshot)) => Box::new(stored(snapshot)?),
         })
     }
+}
+
+fn stored(Snapshot { about, graph }: &Snapshot) -> Result<Explicit, Diagnostic> {
+    if about.summary.is_some() {
+        let message =
+            format!("the snapshot of {} holds only the steps nearest its start", about.machine);
+        return Err(Diagnostic::error(Code::Undecided, message)
+            .help("use the specification, or write the snapshot with `--whole`"));
+    }
+    let mut system = Explicit::new(graph.clone());
+    if about.fidelity != Fidelity::Exact {
+        system.assumptions.push("the instance that the snapshot records".into());
+    }
+    Ok(system)
 }

@@ -1,15 +1,20 @@
 //! The integration tests, as one binary so that they link once.
 
 mod agreement;
+mod batch;
 mod checking;
+mod ci;
 mod classical_b;
+mod docs;
 mod evaluation;
 mod eventb;
 mod fsp;
 mod ground;
 mod inputs;
+mod pictures;
 mod promela;
 mod random;
+mod snapshot;
 mod support;
 mod translation;
 mod twin;

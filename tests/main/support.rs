@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub const BINARY: &str = env!("CARGO_BIN_EXE_statelift");
+
 pub struct Run {
     pub status: i32,
     pub stdout: String,
@@ -10,6 +12,12 @@ pub struct Run {
 }
 
 impl Run {
+    /// One field of each line of `--format json`.
+    pub fn column(&self, field: &str) -> Vec<String> {
+        let reports = self.stdout.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
+        reports.map(|report| report[field].as_str().unwrap_or("-").to_owned()).collect()
+    }
+
     /// The only line of `--format json`.
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self}"))
@@ -29,8 +37,11 @@ pub fn statelift(arguments: &[&str]) -> Run {
 }
 
 fn run_in(folder: &Path, arguments: &[&str]) -> Run {
-    let binary = env!("CARGO_BIN_EXE_statelift");
-    let output = Command::new(binary).args(arguments).current_dir(folder).output().unwrap();
+    run(Command::new(BINARY).args(arguments).current_dir(folder))
+}
+
+fn run(command: &mut Command) -> Run {
+    let output = command.output().unwrap();
     Run {
         status: output.status.code().expect("statelift was killed by a signal"),
         stdout: String::from_utf8(output.stdout).unwrap(),
@@ -48,6 +59,48 @@ impl Scratch {
             scratch.write(name, text);
         }
         scratch
+    }
+
+    /// With a copy of `fixtures/`, and of the documentation's example in `specs/`.
+    pub fn example() -> Scratch {
+        let scratch = Scratch::with(&[]);
+        let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
+        run(Command::new("cp").arg("-R").arg(fixtures).arg(scratch.path("fixtures")));
+        assert_eq!(scratch.shell("cp -R fixtures/specs specs").status, 0);
+        scratch
+    }
+
+    /// Runs a script in which `statelift` is the binary under test, and git needs no setting up.
+    pub fn shell(&self, script: &str) -> Run {
+        let folder = Path::new(BINARY).parent().unwrap().display();
+        let mut bash = Command::new("bash");
+        bash.args(["-euo", "pipefail", "-c", script]).current_dir(self.0.path());
+        bash.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
+        bash.env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env_remove("GIT_DIR")
+            .env_remove("GIT_INDEX_FILE");
+        for role in ["AUTHOR", "COMMITTER"] {
+            bash.env(format!("GIT_{role}_NAME"), "Test");
+            bash.env(format!("GIT_{role}_EMAIL"), "test@example.com");
+        }
+        run(&mut bash)
+    }
+
+    /// The files below a folder, sorted, with their contents.
+    pub fn tree(&self, folder: &str) -> std::collections::BTreeMap<String, String> {
+        let (root, mut files) = (self.path(folder), std::collections::BTreeMap::new());
+        for entry in walkdir::WalkDir::new(&root).into_iter().flatten() {
+            if let Ok(text) = std::fs::read_to_string(entry.path()) {
+                files.insert(entry.path().strip_prefix(&root).unwrap().display().to_string(), text);
+            }
+        }
+        files
+    }
+
+    /// Replaces text that must be there.
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "{name} lacks {old}");
+        self.write(name, self.read(name).replace(old, new));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::RwLock;
 
-pub use plan::{Outputs, Upkeep, names_folder};
+pub use plan::{Orphans, Outputs, Upkeep, names_folder};
 
 use super::backstop::{Mishap, alone, guard};
 use super::options::ModelOptions;
@@ -136,7 +136,7 @@ impl Batch<'_> {
         }));
         let mut folders = Vec::from_iter(found.into_folders().into_iter().map(Arc::new));
         let is_behaviour = |it: &Folder| matches!(it.notation, Notation::Fsp | Notation::Aut);
-        // FSP that lies among specifications is there to be used with them, not translated.
+        // FSP that lies among specifications is there to be used with them, and is FSP already.
         if self.outputs.as_ref().is_some_and(|outputs| !outputs.takes_behaviour)
             && !folders.iter().all(|folder| is_behaviour(folder))
         {

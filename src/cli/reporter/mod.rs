@@ -30,6 +30,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub fn replace(&mut self, old: &str, new: &str) {
+        let in_json = |text: &str| {
+            let quoted = serde_json::Value::from(text).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        };
+        self.json = self.json.replace(&in_json(old), &in_json(new));
+        self.diagnostics = self.diagnostics.replace(old, new);
+        self.text = self.text.replace(old, new);
+    }
+
     pub fn stopped_at(&self, limit: Limit) -> bool {
         self.verdict != Verdict::Ok
             && Summary::of(self).obstacles().any(|it| it.contains(&limit.to_string()))

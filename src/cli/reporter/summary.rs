@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::Outcome;
+use crate::cli::comparison::Change;
 use crate::cli::findings::plural;
 use crate::cli::report::Verdict;
 use crate::project::outputs::FileStatus;
@@ -31,14 +32,6 @@ pub struct Summary {
     pub diagnostics: Vec<Message>,
     pub text: String,
     pub seconds: f64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Change {
-    pub behaviour: String,
-    pub added_actions: Vec<String>,
-    pub removed_actions: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
