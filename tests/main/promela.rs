@@ -60,6 +60,13 @@ fn arrays_masks_and_simultaneous_updates_keep_the_states() {
 }
 
 #[test]
+fn an_array_may_start_with_negative_numbers() {
+    let text = "state S of m : map nat to int init s == s = mk_S({1 |-> -1, 2 |-> 2}) end
+        operations Swap : () ==> () Swap() == m := {1 |-> m(2), 2 |-> m(1)};";
+    assert_eq!(agrees("s.vdmsl", text, "variables")["states"], 2);
+}
+
+#[test]
 fn a_broken_invariant_comes_with_our_own_trace() {
     let text = counter("nat inv s == s.n < 3", "Up : () ==> () Up() == n := n + 1;");
     let report = agrees("c.vdmsl", &text, "variables");

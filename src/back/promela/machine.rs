@@ -94,7 +94,17 @@ impl Builder<'_> {
         });
         let states = states.unique().collect_vec();
         let slots = &grounded.layout.slots;
-        let varies = |id: &SlotId| !states.iter().map(|state| state[id.index()]).all_equal();
+        // SPIN takes no negative number in a list of first values, so the start assigns those.
+        let is_uneven = storage.arrays.iter().map(|array| {
+            let mut values =
+                states.iter().flat_map(|it| array.slots.iter().map(|id| it[id.index()]));
+            slots[array.slots[0]].low < 0 && !values.all_equal()
+        });
+        let is_uneven = is_uneven.collect_vec();
+        let varies = |id: &SlotId| {
+            is_uneven[storage.cells[id.index()].array]
+                || !states.iter().map(|state| state[id.index()]).all_equal()
+        };
         let common = slots.iter().map(|(id, slot)| match states.first() {
             Some(state) if !varies(&id) => state[id.index()],
             _ => slot.low,

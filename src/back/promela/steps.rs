@@ -171,7 +171,9 @@ impl Writer<'_> {
             return self.looped(family, &name, definition, calls);
         }
         let (mut block, guard) = (Block::default(), self.guard(step));
-        let abbreviations = self.abbreviate(&step.name, &[guard], definition);
+        let inputs = step.inputs.iter().map(|input| input.node);
+        let parameters = parameters.iter().copied().chain(inputs).collect_vec();
+        let abbreviations = self.abbreviate(&step.name, &[guard], &parameters, definition);
         if guard != Node::TRUE {
             block.line(&format!("{} ->", self.program.text(guard, &abbreviations)));
         }
@@ -186,8 +188,8 @@ impl Writer<'_> {
         let instances =
             instances.unique().map(|values| format!(":: {name}({values})")).collect_vec();
         self.spend(&block, instances.len(), &format!("`{}`", step.name))?;
-        let parameters = parameters.iter().chain(step.inputs.iter().map(|input| &input.node));
-        let parameters = parameters.map(|it| self.program.text(*it, &Bound::default())).join(", ");
+        let parameters =
+            parameters.iter().map(|it| self.program.text(*it, &Bound::default())).join(", ");
         definition.extend(self.routine(&format!("{name}({parameters})"), &block));
         calls.extend(instances);
         Ok(())

@@ -110,10 +110,20 @@ impl Writer<'_> {
     }
 
     /// Defines a macro for each part that some conditions share.
-    pub fn abbreviate(&mut self, stem: &str, roots: &[Node], lines: &mut Vec<String>) -> Bound {
+    pub fn abbreviate(
+        &mut self,
+        stem: &str,
+        roots: &[Node],
+        parameters: &[Node],
+        lines: &mut Vec<String>,
+    ) -> Bound {
         let mut bound = Bound::default();
         for node in self.program.code.shared(roots).0 {
-            let name = self.program.names.fresh("PART", stem);
+            let (mut name, parts) =
+                (self.program.names.fresh("PART", stem), self.program.code.reachable([node]));
+            let used = parameters.iter().filter(|it| parts.contains(it));
+            let used = used.map(|it| self.program.text(*it, &bound)).join(", ");
+            name.extend((!used.is_empty()).then(|| format!("({used})")));
             lines.extend(define(&name, wrapped(&self.program.enclosed(node, &bound))));
             bound.insert(node, name);
         }
@@ -229,7 +239,7 @@ impl Writer<'_> {
             }
         }
         let singles = runs.iter().filter(|run| run.1.len() == 1).map(|run| run.2).collect_vec();
-        let (bound, unbound) = (self.abbreviate(subject, &singles, lines), Bound::default());
+        let (bound, unbound) = (self.abbreviate(subject, &singles, &[], lines), Bound::default());
         let program = &mut self.program;
         let mut texts = runs.into_iter().map(|(names, run, pattern)| {
             if run.len() == 1 || names.is_empty() {
