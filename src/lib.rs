@@ -23,6 +23,8 @@ pub mod ground;
 
 pub mod fast;
 
+pub mod extract;
+
 pub mod check;
 
 pub mod back;

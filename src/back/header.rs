@@ -14,6 +14,8 @@ pub struct Header {
     pub source: String,
     pub fidelity: Fidelity,
     pub assumptions: Vec<String>,
+    /// Further lines, which are already safe as comments.
+    pub remarks: Vec<String>,
 }
 
 impl Header {
@@ -23,6 +25,7 @@ impl Header {
             source: comment(&source.file_name().unwrap_or_default().to_string_lossy()),
             fidelity,
             assumptions: assumptions.iter().map(|assumption| comment(assumption)).collect(),
+            remarks: Vec::new(),
         }
     }
 }

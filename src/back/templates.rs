@@ -16,7 +16,10 @@ macro_rules! embed {
 /// Each name, with its text.
 pub const EMBEDDED: &[(&str, &str)] = embed![
     "config",
+    "explain",
+    "fsp-components",
     "fsp-header",
+    "fsp-properties",
     "fsp-listing",
     "picture-dot",
     "picture-svg",

@@ -7,6 +7,7 @@ mod comparison;
 mod console;
 mod diff;
 mod eval;
+mod explain;
 mod findings;
 mod fsp;
 mod init;
@@ -49,6 +50,8 @@ enum Command {
     Fsp(fsp::Arguments),
     /// Write machines as Promela, for SPIN
     Promela(promela::Arguments),
+    /// Print the tables behind an extraction: actions, dataflow, components and assumptions
+    Explain(explain::Arguments),
     /// Explore a machine, and verify it
     Check(check::Arguments),
     /// Write out a machine's labelled transition system
@@ -74,6 +77,7 @@ impl Command {
             Command::Diff(arguments) => diff::run(arguments),
             Command::Lts(arguments) => lts::run(arguments),
             Command::Eval(arguments) => eval::run(arguments),
+            Command::Explain(arguments) => explain::run(arguments),
             Command::Fsp(arguments) => fsp::run(arguments),
             Command::Promela(arguments) => promela::run(arguments),
             Command::Init(arguments) => init::run(arguments),

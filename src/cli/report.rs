@@ -9,6 +9,7 @@ use super::console;
 use super::findings::FindingReport;
 use super::options::Format;
 use super::reporter::{Outcome, Reporter};
+use crate::back::fsp::Explanation;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::lts::{Fairness, Fidelity};
 use crate::project::Entry;
@@ -101,6 +102,12 @@ pub struct Report {
     /// The actions that never fire.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub idle_actions: Vec<String>,
+    /// What `fsp --verify` proved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verified: Option<String>,
+    /// The tables of `explain`.
+    #[serde(flatten)]
+    pub explanation: Option<Explanation>,
     /// What `eval` computed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,

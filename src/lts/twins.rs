@@ -184,7 +184,8 @@ fn composition_and_hiding_agree_with_a_product_of_tuples() {
         }
         let naive = Graph::from_edges(tuples.len(), edges, &labels);
         let hiding = Some(Hiding::These(hidden.iter().cloned().collect()));
-        let network = Network { processes: processes.into(), priority: None, hiding };
+        let network =
+            Network { processes: processes.into(), priority: None, hiding, renaming: None };
         let goal = Goal { graph: true, ..Goal::default() };
         let found =
             explore(&Composition::new(&network, Conventions::default()), goal, &Limits::default());

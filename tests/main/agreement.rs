@@ -25,7 +25,7 @@ impl Drop for Culprit {
 }
 
 /// Runs a test on random specifications. It says whether it applied, and most must.
-fn on_random(usual: u64, test: impl Fn(&Scratch, &str, &Arc<Instance>) -> bool) {
+pub fn on_random(usual: u64, test: impl Fn(&Scratch, &str, &Arc<Instance>) -> bool) {
     let mut applied = 0;
     for (seed, notation) in itertools::iproduct!(seeds(usual), [Notation::Vdm, Notation::EventB]) {
         let text = specification(notation, seed);

@@ -8,6 +8,7 @@ mod classical_b;
 mod docs;
 mod evaluation;
 mod eventb;
+mod extraction;
 mod fsp;
 mod ground;
 mod inputs;

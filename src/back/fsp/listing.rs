@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::definition::OWN_STOP;
 use super::label::{choice_of, gathered, written};
 use super::{namer, process_name};
 use crate::back::{Header, Templates, comment};
@@ -54,9 +55,8 @@ impl Listing<'_> {
         let states = graph.states().filter(|state| is_named[*state as usize]).map(|state| {
             let name = names[state as usize].clone();
             let mut choices = self.choices(state, &is_named, &names);
-            // All of a process's STOPs are one state, but a choice with no open branch is its own.
             if choices.is_empty() && stops > 1 {
-                choices.push("when (0) stuck -> STOP".to_owned());
+                choices.push(OWN_STOP.to_owned());
             }
             let comment = if has_comments { self.describe(state) } else { String::new() };
             LocalProcess { margin: " ".repeat(name.len()), name, comment, choices }

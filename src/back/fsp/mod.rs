@@ -1,9 +1,23 @@
 //! FSP, for LTSA.
 
+mod choose;
+mod components;
+mod definition;
+mod explain;
+mod expression;
+mod fold;
 mod label;
 mod listing;
+mod properties;
+mod shape;
+mod translate;
+mod verify;
 
+pub use explain::Explanation;
+pub use label::LabelOrder;
 pub use listing::Listing;
+pub use translate::{Request, Style, Translation, Untranslated, translate};
+pub use verify::{Verified, verify};
 
 use super::Namer;
 

@@ -191,7 +191,28 @@ impl<'a> Compiler<'a> {
             processes: groups.into_iter().flat_map(|group| group.processes).collect(),
             priority: priority.transpose()?,
             hiding: self.globals.hiding(composite.visibility.as_ref(), scope)?,
+            renaming: None,
         })
+    }
+
+    /// As `network`, but a target that only renames another composite, as generated FSP does to
+    /// erase the choices in its labels, is not written out.
+    pub fn outermost(&mut self, composite: &'a Composite, scope: &Scope) -> Result<Network> {
+        if let Parallel::Decorated { shared: None, labelled: None, inner, relabels } =
+            &composite.body
+            && let Parallel::Call(call) = &**inner
+            && composite.modifiers == Modifiers::default()
+            && composite.priority.is_none()
+            && composite.visibility.is_none()
+        {
+            let (processes, renaming) =
+                (self.group(call, scope)?.processes, self.globals.renaming(relabels, scope)?);
+            let network = Network { processes, ..Network::default() };
+            if network.alphabet().iter().all(|label| renaming.apply(label).len() == 1) {
+                return Ok(Network { renaming: Some(renaming), ..network });
+            }
+        }
+        self.network(composite, scope)
     }
 
     /// A composite as one process, with its modifiers applied.

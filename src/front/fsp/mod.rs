@@ -131,6 +131,11 @@ impl Program {
         self.definitions.iter().filter(move |it| wanted(&it.body)).map(|it| it.name.text.as_str())
     }
 
+    /// Every name that it defines.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names_where(|_| true)
+    }
+
     /// The processes and composites, in order of definition.
     pub fn targets(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.names_where(|body| {
@@ -231,7 +236,10 @@ impl Program {
         let (mut system, network) =
             if let Some(definition @ Definition { body: Body::Composite(composite), .. }) = first {
                 let instance = compiler.instance(definition, &self.call(targets[0]), &scope)?;
-                let mut network = compiler.network(composite, &instance.scope)?;
+                let mut network = match self.header.is_generated {
+                    true => compiler.outermost(composite, &instance.scope)?,
+                    false => compiler.network(composite, &instance.scope)?,
+                };
                 let Modifiers { property, deterministic, minimal, .. } = composite.modifiers;
                 let reduced = match property || deterministic || minimal {
                     true => {

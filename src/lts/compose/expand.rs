@@ -57,7 +57,7 @@ impl Composition {
     ) {
         let first = steps.moves.len();
         // Only hidden steps can coincide. A bit for the hash of each target rules out most repeats.
-        let (mut hashes, mut may_repeat) = (0u64, false);
+        let (mut hashes, mut may_repeat) = (0u64, self.renames);
         for leader in &self.ranks[rank] {
             'offers: for offer in leader.offers.get(leader.field.read(state)) {
                 target.copy_from_slice(state);

@@ -11,7 +11,7 @@ use super::components::Groups;
 use super::process::END;
 use super::{
     ERROR, Edge, Expander, Fault, FaultKind, Graph, Hiding, Label, LabelId, Labels, Outcome,
-    Prefixes, Process, StateId, Steps, TransitionSystem,
+    Prefixes, Process, Renaming, StateId, Steps, TransitionSystem,
 };
 
 /// The most entries of all the look-up tables together. Past it, edges are searched.
@@ -27,6 +27,8 @@ pub struct Network {
     pub priority: Option<Priority>,
     /// Applied last.
     pub hiding: Option<Hiding>,
+    /// Applied in place of hiding, and gives each action one name.
+    pub renaming: Option<Renaming>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +59,8 @@ pub struct Composition {
     labels: Labels,
     conventions: Conventions,
     width: usize,
+    /// Whether different actions may be shown as one.
+    renames: bool,
     members: Vec<Member>,
     /// By label, before hiding.
     actions: Vec<Action>,
@@ -191,6 +195,7 @@ impl Composition {
             labels,
             conventions,
             width: layout.word as usize + 1,
+            renames: network.renaming.is_some(),
             members,
             actions: Vec::new(),
             partners: Vec::new(),
@@ -236,7 +241,9 @@ impl Composition {
                 None => 0,
             };
             let is_hidden = !is_mark && network.hiding.as_ref().is_some_and(|it| it.hides(&label));
-            let shown = if is_hidden { LabelId::TAU } else { id };
+            let renamed = network.renaming.as_ref().and_then(|it| it.apply(&label).pop());
+            let shown = renamed.map_or(id, |label| self.labels.intern(&label));
+            let shown = if is_hidden { LabelId::TAU } else { shown };
             let partners = (first, self.partners.len() as u32);
             self.actions.push(Action { shown, rank, leader, partners });
         }

@@ -1,0 +1,310 @@
+//! From an instance to its FSP: components where the dataflow gives them, else a listing of its
+//! states, else an abstraction.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::choose::{Extraction, choose};
+use super::components::{Components, Named, Setting, line};
+use super::label::{LabelOrder, Spelling};
+use super::listing::Listing;
+use super::properties::{Carried, NO_ACTION};
+use crate::back::{Header, Templates, comment};
+use crate::check::{Doubt, doubts};
+use crate::diagnostic::{Code, Diagnostic};
+use crate::eval::{Instance, System};
+use crate::extract::abstraction::{self, Abstraction, Coverage, Sample};
+use crate::extract::{Network, Rules, Unreached};
+use crate::ground::{self, ground};
+use crate::lts::{
+    Counts, DEFAULT_MAX_STATES, Exploration, Fidelity, Goal, Graph, Label, Limit, Limits, Outcome,
+    Property, Steps, TransitionSystem, explore,
+};
+use crate::model::Expr;
+
+/// A listing of at most this many states is kept if it is shorter than the components.
+const FEW_STATES: usize = 4;
+
+/// A listing is weighed against long components up to this many states.
+const MOST_COMPARED_STATES: usize = 5_000;
+const LONG_COMPONENTS: usize = 30_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Style {
+    /// Components, unless a listing is only a few lines or far shorter
+    #[default]
+    Auto,
+    /// A process for each part of the state, wherever the dataflow gives them
+    Components,
+    /// One process with a local process for each state
+    Listing,
+    /// Only the control machine, even if an exact translation exists
+    Abstract,
+}
+
+pub struct Request<'a> {
+    pub instance: &'a Arc<Instance>,
+    pub machine: &'a str,
+    pub source: &'a Path,
+    pub limits: &'a Limits,
+    pub templates: &'a Templates,
+    pub style: Style,
+    pub order: LabelOrder,
+    /// The expression to project onto, with its text.
+    pub observed: Option<(&'a str, &'a Expr)>,
+    pub properties: &'a [Property],
+    /// What the state predicates of the properties stand for.
+    pub predicates: &'a [Expr],
+    /// The names that the user's own FSP defines.
+    pub reserved: Vec<String>,
+}
+
+pub struct Translation {
+    pub text: String,
+    pub fidelity: Fidelity,
+    pub assumptions: Vec<String>,
+    /// What the header says beyond that.
+    pub remarks: Vec<String>,
+    /// Those of the specification, where they were cheap to get.
+    pub counts: Option<Counts>,
+    /// Whether the text lists the states.
+    pub is_listing: bool,
+    /// The processes, and the definitions that they are folded into. A listing may have them too.
+    pub parts: Option<(Network, Vec<Named>)>,
+    /// The labels that an abstraction answers for.
+    pub coverage: Option<Coverage>,
+}
+
+pub enum Untranslated {
+    Invalid(Diagnostic),
+    /// A search that it needed did not finish.
+    Unfinished(Option<Counts>, Vec<Doubt>),
+}
+
+impl From<Diagnostic> for Untranslated {
+    fn from(error: Diagnostic) -> Self {
+        Untranslated::Invalid(error)
+    }
+}
+
+struct Translator<'a> {
+    request: &'a Request<'a>,
+    system: System,
+    setting: Setting<'a>,
+    carried: Carried,
+}
+
+pub fn translate(request: &Request) -> Result<Translation, Untranslated> {
+    let Request { instance, machine, properties, .. } = *request;
+    let system = System::new(instance.clone(), Vec::new())?;
+    let needs_rules =
+        matches!(request.style, Style::Auto | Style::Components) || !request.predicates.is_empty();
+    let options = ground::Options { predicates: request.predicates.to_vec(), ..Default::default() };
+    let grounded = needs_rules.then(|| ground(instance, &options).map_err(|error| error.message));
+    let rules = grounded.unwrap_or(Err(String::new())).and_then(|it| Rules::new(&system, it));
+    let carried = match properties {
+        [] => Carried::default(),
+        _ => Carried::new(machine, properties, rules.clone().ok(), is_rooted(&system)),
+    };
+    let no_action = carried.needs_no_action().then(|| Label::parse(NO_ACTION));
+    let setting = Setting {
+        instance,
+        machine,
+        spelling: Spelling::new(instance, request.order),
+        alphabet: instance.alphabet().into_iter().chain(no_action).collect(),
+        reserved: request.reserved.iter().chain(carried.names()).cloned().collect(),
+    };
+    let translation = Translator { request, system, setting, carried }.run(rules);
+    // Whatever ran out of time counted as unknown, so the result would not be repeatable.
+    match request.limits.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline) {
+        true => Err(Untranslated::Unfinished(None, vec![Limit::Time.into()])),
+        false => translation,
+    }
+}
+
+fn is_rooted(system: &System) -> bool {
+    let mut steps = Steps::default();
+    system.start(&mut steps);
+    steps.moves.len() != 1 || steps.incidents.iter().any(|it| it.outcome != Outcome::Cut)
+}
+
+impl Translator<'_> {
+    fn run(&self, rules: Result<Rules, String>) -> Result<Translation, Untranslated> {
+        let Request { style, observed, limits, instance, .. } = *self.request;
+        if style == Style::Listing && observed.is_none() {
+            return self.listing(&self.explored(limits.max_states.unwrap_or(DEFAULT_MAX_STATES))?);
+        }
+        if style == Style::Abstract {
+            return self.abstracted(
+                abstraction::extract(instance, &Sample::new(instance), observed)?,
+                None,
+            );
+        }
+        let (best, counts) = match rules.map(|rules| choose(&self.setting, &rules)) {
+            Ok(choice) => (choice.best, choice.counts),
+            Err(reason) => (Err(reason), Err(Unreached::TooLarge)),
+        };
+        let reason = match best {
+            Ok(best) if observed.is_none() => return self.exact(best, counts.ok()),
+            best => best.err(),
+        };
+        let sample = Sample::new(instance);
+        let most = counts.ok().map(|counts| counts.states).or(limits.max_states);
+        let found = most.or(sample.affordable_states()).map(|most| self.explored(most));
+        match (found, observed) {
+            (Some(Ok(found)), None) => self.listing(&found),
+            (Some(Ok(found)), Some(observed)) => {
+                self.abstracted(abstraction::project(&self.system, &found, observed)?, None)
+            }
+            _ => self.abstracted(
+                abstraction::extract(instance, &sample, observed)?,
+                reason.filter(|_| observed.is_none()),
+            ),
+        }
+    }
+
+    fn explored(&self, most: usize) -> Result<Exploration, Untranslated> {
+        let limits = Limits { max_states: Some(most), ..self.request.limits.clone() };
+        let found = explore(&self.system, Goal { graph: true, ..Goal::default() }, &limits);
+        match doubts(&self.system, &found) {
+            doubts if doubts.is_empty() => Ok(found),
+            doubts => Err(Untranslated::Unfinished(Some(found.counts), doubts)),
+        }
+    }
+
+    fn header(&self, fidelity: Fidelity, more: &[String], remarks: Vec<String>) -> Header {
+        let assumptions =
+            self.request.instance.assumptions().into_iter().chain(more.iter().cloned());
+        let assumptions = assumptions.sorted().collect_vec();
+        let fidelity =
+            fidelity.max(if assumptions.is_empty() { Fidelity::Exact } else { Fidelity::Bounded });
+        let remarks = remarks.iter().map(|remark| comment(remark)).collect();
+        Header {
+            remarks,
+            ..Header::new(self.request.machine, self.request.source, fidelity, &assumptions)
+        }
+    }
+
+    fn exact(&self, best: Extraction, counts: Option<Counts>) -> Result<Translation, Untranslated> {
+        let Extraction { network, components, .. } = best;
+        let states = counts.map_or(usize::MAX, |counts| counts.states);
+        let is_single = network.processes.iter().filter(|process| process.size() > 1).count() <= 1;
+        let allowance = match components.length() {
+            _ if self.request.style == Style::Components || states > MOST_COMPARED_STATES => None,
+            _ if is_single || states <= FEW_STATES => Some(1),
+            LONG_COMPONENTS.. => Some(3),
+            _ => None,
+        };
+        if let Some(allowance) = allowance
+            && let Ok(found) = self.explored(states)
+        {
+            let listing = self.listing(&found)?;
+            let code = listing.text.lines().filter(|line| !line.starts_with("//"));
+            if allowance * code.map(str::len).sum::<usize>()
+                < components.length() / if states > FEW_STATES && allowance == 1 { 2 } else { 1 }
+            {
+                return Ok(Translation { parts: Some((network, components.families)), ..listing });
+            }
+        }
+        let model = self.request.instance.model();
+        let proved = network
+            .proved
+            .iter()
+            .map(|(name, span)| format!("{name} ({})", line(model, *span)))
+            .unique()
+            .join(", ");
+        let proved = (!proved.is_empty())
+            .then(|| format!("Always true, and so left without a process: parts of {proved}."));
+        let remarks = proved.into_iter().chain(self.carried.remarks.clone()).collect();
+        let header = self.header(
+            if network.has_cuts { Fidelity::Bounded } else { Fidelity::Exact },
+            &[],
+            remarks,
+        );
+        let labels = network.signals().map(|signal| signal.label.clone());
+        let text =
+            components.render(&header, self.request.templates)? + &self.assertions(labels)?;
+        Ok(Translation {
+            counts,
+            parts: Some((network, components.families)),
+            ..translation(text, header)
+        })
+    }
+
+    fn listing(&self, found: &Exploration) -> Result<Translation, Untranslated> {
+        let (spelling, empty) = (&self.setting.spelling, Graph::default());
+        let graph = found.graph.as_ref().unwrap_or(&empty);
+        let respelt =
+            (!spelling.is_plain()).then(|| graph.relabel(|label| vec![spelling.of(label)]));
+        let fidelity = if found.cut_states > 0 { Fidelity::Bounded } else { Fidelity::Exact };
+        let listing = Listing {
+            header: self.header(fidelity, &[], self.carried.remarks.clone()),
+            graph: respelt.as_ref().unwrap_or(graph),
+            valuation: &|state| self.system.valuation(found.state(state)),
+            alphabet: &self.setting.alphabet.iter().map(|label| spelling.of(label)).collect_vec(),
+        };
+        let text = listing.render(self.request.templates)? + &self.assertions(graph.actions())?;
+        Ok(Translation {
+            counts: Some(found.counts),
+            is_listing: true,
+            ..translation(text, listing.header)
+        })
+    }
+
+    fn assertions(&self, labels: impl Iterator<Item = Label>) -> Result<String, Diagnostic> {
+        let assertions =
+            self.carried.assertions(&labels.sorted().dedup().collect_vec(), &self.setting.spelling);
+        self.request.templates.render("fsp-properties", &assertions)
+    }
+
+    fn abstracted(
+        &self,
+        abstraction: Abstraction,
+        reason: Option<String>,
+    ) -> Result<Translation, Untranslated> {
+        let Abstraction { network, assumptions, remarks, coverage } = abstraction;
+        let setting = Setting {
+            spelling: Spelling::new(self.request.instance, self.request.order),
+            alphabet: Vec::new(),
+            reserved: self.request.reserved.clone(),
+            ..self.setting
+        };
+        let components = Components::new(&setting, &network).ok_or_else(|| {
+            Diagnostic::error(Code::Inexpressible, "the abstraction is too large to write")
+                .at(setting.instance.model().span)
+        })?;
+        let general = [
+            "It has every trace of the specification and maybe more, so it decides trace safety only:",
+            "deadlock, liveness, invariants and other faults are not preserved.",
+        ];
+        let reason = reason.map(|reason| format!("Not exact, because {reason}."));
+        let properties = self.request.properties.iter();
+        let properties = properties.map(|it| {
+            format!("Not carried: the property {}, since this is an abstraction.", it.name)
+        });
+        let remarks =
+            general.map(String::from).into_iter().chain(reason).chain(remarks).chain(properties);
+        let header = self.header(Fidelity::Abstract, &assumptions, remarks.collect());
+        let text = components.render(&header, self.request.templates)?;
+        Ok(Translation {
+            parts: Some((network, components.families)),
+            coverage: Some(coverage),
+            ..translation(text, header)
+        })
+    }
+}
+
+fn translation(text: String, Header { fidelity, assumptions, remarks, .. }: Header) -> Translation {
+    Translation {
+        text,
+        fidelity,
+        assumptions,
+        remarks,
+        counts: None,
+        is_listing: false,
+        parts: None,
+        coverage: None,
+    }
+}

@@ -1,0 +1,181 @@
+//! `fsp` and `explain`.
+
+use insta::assert_snapshot;
+use statelift::back::Templates;
+use statelift::back::fsp::{LabelOrder, Request, Style, Verified, translate, verify};
+use statelift::lts::Limits;
+use statelift::project::LoadOptions;
+
+use crate::agreement::on_random;
+use crate::support::{Scratch, statelift};
+use crate::twin;
+
+const CROSSING: &str = include_str!("../../fixtures/vdm/crossing.vdmsl");
+
+const RING: &str = "
+values N = 5;
+types Seat = nat1 inv s == s <= N;
+state Ring of
+  busy : set of Seat
+  served : map Seat to nat
+init r == r = mk_Ring({}, {s |-> 0 | s in set {1, ..., N}})
+end
+operations
+  Take : Seat ==> ()
+  Take(s) == busy := busy union {s}
+  pre s not in set busy and s mod N + 1 not in set busy;
+
+  Serve : Seat ==> ()
+  Serve(s) == (busy := busy \\ {s}; served(s) := served(s) + 1)
+  pre s in set busy and served(s) < 3;
+";
+
+const TANKS: &str = "
+machine tanks
+variables upper lower
+invariants @types upper ∈ 0‥40 ∧ lower ∈ 0‥40
+events
+  event INITIALISATION then @a upper ≔ 0 @b lower ≔ 0 end
+  event fill any n where @g n ∈ 1‥3 @h upper < 38 then @a upper ≔ upper + n end
+  event pump any n where @g n ∈ 1‥2 @h lower < 39 then @a lower ≔ lower + n end
+  event mix where @g upper > 5 ∧ lower > 5 then @a upper, lower :∣ upper' ∈ 0‥1 ∧ lower' = upper' end
+end
+";
+
+#[test]
+fn signals_are_one_process_and_their_coordination() {
+    assert_snapshot!(statelift(&["fsp", "fixtures/vdm/crossing.vdmsl", "--verify"]));
+    let report = statelift(&["fsp", "fixtures/vdm/crossing.vdmsl", "--format", "json"]).json();
+    assert_eq!(report["style"], "components");
+    assert_eq!((&report["states"], &report["transitions"]), (&17.into(), &36.into()));
+}
+
+#[test]
+fn the_text_does_not_grow_with_the_state_space() {
+    let scratch = Scratch::with(&[("ring.vdmsl", RING)]);
+    let small = scratch.run(&["fsp", "ring.vdmsl", "--set", "N=4", "--verify"]);
+    let large = scratch.run(&["fsp", "ring.vdmsl", "--set", "N=12"]);
+    assert_eq!(small.stdout.lines().count(), large.stdout.lines().count());
+    assert_snapshot!(large);
+}
+
+#[test]
+fn a_shared_choice_travels_in_the_label() {
+    let scratch = Scratch::with(&[("tanks.eventb", TANKS)]);
+    assert_snapshot!(scratch.run(&["fsp", "tanks.eventb", "--verify"]));
+}
+
+#[test]
+fn an_unbounded_machine_keeps_its_control() {
+    assert_snapshot!(statelift(&["fsp", "fixtures/vdm/spooler.vdmsl", "--verify"]));
+}
+
+#[test]
+fn a_projection_has_a_state_for_each_value() {
+    let observe = |file, expr| statelift(&["fsp", file, "--observe", expr, "--verify"]);
+    assert_snapshot!(observe("fixtures/vdm/crossing.vdmsl", "aspect(<East>)"));
+    assert_snapshot!(observe("fixtures/vdm/spooler.vdmsl", "printed > 1"));
+}
+
+#[test]
+fn instances_can_come_first_in_either_style() {
+    for style in ["components", "listing"] {
+        let file = "fixtures/vdm/crossing.vdmsl";
+        let run =
+            statelift(&["fsp", file, "--labels", "instance-first", "--style", style, "--verify"]);
+        assert!(run.status == 0 && run.stdout.contains(".warn ->"), "{run}");
+    }
+}
+
+#[test]
+fn properties_keep_their_verdicts() {
+    let config = r#"[properties]
+apart = "[]!({aspect(<North>) = <Go>} && {aspect(<East>) <> <Stop>})"
+eastOpens = "<>open.east"
+northFirst = "{aspect(<North>) = <Go>} W warn.north"
+southStops = "[]{aspect(<South>) <> <Caution>}"
+open = "[]enabled(open)"
+"#;
+    let scratch = Scratch::with(&[("crossing.vdmsl", CROSSING), ("statelift.toml", config)]);
+    assert_eq!(scratch.run(&["fsp", "crossing.vdmsl", "-o", "out.lts"]).status, 0);
+    let text = scratch.read("out.lts");
+    assert!(text.contains("// Fairness: none.") && text.contains("Not carried: the property open"));
+    let holds = |file| scratch.run(&["check", file, "--keep-going", "--format", "json"]).json();
+    assert_eq!(holds("crossing.vdmsl")["holds"], serde_json::json!(["apart", "northFirst"]));
+    let carried = holds("out.lts")["holds"].to_string();
+    assert!(carried.contains("APART") && carried.contains("NORTH_FIRST"), "{carried}");
+    assert!(!carried.contains("EAST_OPENS") && !carried.contains("SOUTH_STOPS"), "{carried}");
+}
+
+#[test]
+fn the_users_fsp_is_appended_if_it_compiles() {
+    let own =
+        "property ASPECT = (warn.north -> close.north -> ASPECT).\n||ALL = (CROSSING || ASPECT).\n";
+    let files = [("crossing.vdmsl", CROSSING), ("own.lts", own), ("bad.lts", "||ALL = (CROSING).")];
+    let scratch = Scratch::with(&files);
+    let run = scratch.run(&["fsp", "crossing.vdmsl", "--with-fsp", "own.lts", "-o", "out.lts"]);
+    assert!(run.status == 0 && scratch.read("out.lts").ends_with(own), "{run}");
+    assert_eq!(scratch.run(&["check", "out.lts", "--format", "json"]).json()["states"], 17);
+    let run = scratch.run(&["fsp", "crossing.vdmsl", "--with-fsp", "bad.lts"]);
+    assert!(run.status == 2 && run.stderr.contains("CROSING"), "{run}");
+}
+
+#[test]
+fn explain_prints_the_tables() {
+    assert_snapshot!(statelift(&["explain", "fixtures/vdm/crossing.vdmsl"]));
+    let report = statelift(&["explain", "fixtures/vdm/spooler.vdmsl", "--format", "json"]).json();
+    assert_eq!(report["actions"][2]["tests"], serde_json::json!(["mode", "queue"]));
+    assert_eq!(report["fidelity"], "abstract");
+}
+
+#[test]
+fn verification_notices_a_wrong_translation() {
+    for (file, right, wrong) in [
+        ("fixtures/vdm/crossing.vdmsl", "-> CAUTION)", "-> GO)"),
+        ("fixtures/vdm/spooler.vdmsl", "complete -> READY", "complete -> OFFLINE"),
+    ] {
+        let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+        let instance = twin::instance(&source, LoadOptions::default()).unwrap();
+        let request = Request {
+            instance: &instance,
+            machine: "Whole",
+            source: &source,
+            limits: &Limits::default(),
+            templates: &Templates::embedded(),
+            style: Style::Auto,
+            order: LabelOrder::ActionFirst,
+            observed: None,
+            properties: &[],
+            predicates: &[],
+            reserved: Vec::new(),
+        };
+        let Ok(mut translation) = translate(&request) else { panic!("{file} has no FSP") };
+        translation.text = translation.text.replace(right, wrong);
+        assert!(matches!(verify(&request, &translation), Ok(Verified::Differs(_))), "{file}");
+    }
+}
+
+#[test]
+fn random_specifications_are_extracted_exactly() {
+    on_random(15, |scratch, file, _| {
+        let run = scratch.run(&["fsp", file, "--style", "components", "--verify"]);
+        assert!(run.status == 0 && !run.stdout.contains("Fidelity: abstract"), "{run}");
+        true
+    });
+}
+
+#[test]
+fn abstractions_of_random_specifications_have_their_traces() {
+    on_random(15, |scratch, file, _| {
+        // Without their bounds, the integers and the queues grow for ever.
+        let text = scratch
+            .read(file)
+            .replace(" inv n == n >= -2 and n <= 2", "")
+            .replace(" inv q == len q <= 2", "");
+        scratch.write(file, text.replace("−2‥2", "ℤ"));
+        let run =
+            scratch.run(&["fsp", file, "--style", "abstract", "--verify", "--max-states", "200"]);
+        assert!(run.status == 0, "{run}");
+        true
+    });
+}
