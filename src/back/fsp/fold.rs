@@ -116,7 +116,7 @@ impl Fold {
                 labels.sorted().dedup().collect_vec()
             });
             let collapsed = collapsed.take_while(|_| all.len() >= FEWEST_COLLAPSED).collect_vec();
-            let counts = collapsed
+            let mut counts = collapsed
                 .iter()
                 .map(|labels| labels.iter().filter(|it| it.0[at] == marker).count());
             if counts.all_equal_value().is_ok_and(|count| count > 0)
