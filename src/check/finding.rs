@@ -67,6 +67,27 @@ pub struct Trace {
     pub cycle: Vec<Step>,
 }
 
+impl Trace {
+    /// A run from its labels, each with the values after it. The first is the initialisation.
+    pub fn through(steps: impl IntoIterator<Item = (Label, Valuation)>) -> Trace {
+        let (mut trace, mut current) = (Trace::default(), Valuation::new());
+        steps.into_iter().for_each(|(label, valuation)| trace.push(label, valuation, &mut current));
+        trace
+    }
+
+    fn push(&mut self, label: Label, valuation: Valuation, current: &mut Valuation) {
+        let changed = valuation.iter().enumerate().filter(|&(index, binding)| {
+            current.get(index) != Some(binding) && !current.contains(binding)
+        });
+        let step = Step { label, changes: changed.map(|(_, binding)| binding.clone()).collect() };
+        *current = valuation;
+        match self.start {
+            None => self.start = Some(step),
+            Some(_) => self.steps.push(step),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Step {
     pub label: Label,
@@ -127,15 +148,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn step(&mut self, label: Label, valuation: Valuation) {
-        let changed = valuation.iter().enumerate().filter(|&(index, binding)| {
-            self.valuation.get(index) != Some(binding) && !self.valuation.contains(binding)
-        });
-        let step = Step { label, changes: changed.map(|(_, binding)| binding.clone()).collect() };
-        self.valuation = valuation;
-        match self.trace.start {
-            None => self.trace.start = Some(step),
-            Some(_) => self.trace.steps.push(step),
-        }
+        self.trace.push(label, valuation, &mut self.valuation);
     }
 
     pub fn finish(self) -> Trace {

@@ -1,18 +1,24 @@
 //! Verification of any transition system.
 
+mod coverage;
 mod cycles;
 mod expectation;
 mod finding;
 mod liveness;
 mod ltl;
+mod obligations;
+mod refinement;
 mod runs;
 mod safety;
 #[cfg(test)]
 mod twins;
 
+pub use coverage::{Coverage, coverage};
 pub use expectation::Expectation;
 pub use finding::{Finding, FindingKind, Step, Trace, Valuation};
 pub use liveness::default_progress;
+pub use obligations::{Obligations, Status, obligations};
+pub use refinement::{Observed, Refined, Semantics, refines};
 pub use safety::{doubts, idle_actions};
 
 use crate::diagnostic::Diagnostic;

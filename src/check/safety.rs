@@ -4,8 +4,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::finding::Tracer;
-use super::{Doubt, Finding, FindingKind};
-use crate::lts::{ActionInfo, Exploration, Fault, FaultKind, Limit, StateId, TransitionSystem};
+use super::{Doubt, Finding, FindingKind, Trace};
+use crate::lts::{
+    ActionInfo, Explanation, Exploration, Fault, FaultKind, Limit, StateId, TransitionSystem,
+};
 
 /// The faults and the deadlock, nearest first; at most `most` of them.
 pub(super) fn findings(
@@ -16,8 +18,19 @@ pub(super) fn findings(
     let faults = found.faults.iter().take(most).map(|(fault, &sighting)| {
         let state = sighting.source.map(|state| found.state(state));
         let explanation = system.explain(state, sighting.label, fault);
+        let trace = Tracer::through(system, found, sighting, explanation.valuation.clone());
+        Finding::of_fault(fault, explanation, trace)
+    });
+    let deadlock = found.deadlock.map(|state| {
+        let trace = Tracer::to(system, found, Some(state)).finish();
+        Finding::new(FindingKind::Deadlock, "no action is possible", trace)
+    });
+    faults.chain(deadlock).sorted_by_key(|finding| finding.trace.steps.len()).take(most).collect()
+}
+
+impl Finding {
+    pub fn of_fault(fault: &Fault, explanation: Explanation, trace: Trace) -> Finding {
         let message = Some(explanation.message).filter(|message| !message.is_empty());
-        let trace = Tracer::through(system, found, sighting, explanation.valuation);
         Finding {
             name: fault.name.map(|name| name.to_string()),
             span: fault.span,
@@ -29,12 +42,7 @@ pub(super) fn findings(
                 trace,
             )
         }
-    });
-    let deadlock = found.deadlock.map(|state| {
-        let trace = Tracer::to(system, found, Some(state)).finish();
-        Finding::new(FindingKind::Deadlock, "no action is possible", trace)
-    });
-    faults.chain(deadlock).sorted_by_key(|finding| finding.trace.steps.len()).take(most).collect()
+    }
 }
 
 fn describe(fault: &Fault) -> &'static str {

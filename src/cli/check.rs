@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::batch::{Batch, BatchOptions, Orphans, Outputs, Task, names_folder};
+use super::coverage::CoverageOptions;
 use super::findings::{FindingReport, counts_text, plural};
 use super::options::ModelOptions;
 use super::picture::PictureOptions;
@@ -55,6 +56,8 @@ pub struct Arguments {
     picture: Option<PathBuf>,
     #[command(flatten)]
     drawing: PictureOptions,
+    #[command(flatten)]
+    coverage: CoverageOptions,
     #[command(flatten)]
     batch: BatchOptions,
     #[command(flatten)]
@@ -164,7 +167,7 @@ fn check_entry(
             ),
         }
     }
-    drop(request);
+
     // What holds of part of a machine, or of an abstraction, may not hold of the machine.
     let is_guess = |doubt: &Doubt| matches!(doubt, Doubt::GuessedStart(_));
     if checkable.system.is_abstract() || !checkable.doubts.iter().all(is_guess) {
@@ -198,6 +201,7 @@ fn check_entry(
         report.note("found as expected", &Expectation::of(finding).to_string());
         report.expected.push(FindingReport::new(&loader.sources, finding));
     }
+    arguments.coverage.add_to(report, &mut subject, &request.limits)?;
     Ok(checkable.warnings)
 }
 

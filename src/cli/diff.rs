@@ -105,7 +105,7 @@ impl Diff<'_> {
     fn pair_off(&self, inputs: [&Path; 2], [old, new]: &[Vec<Entry>; 2]) -> Vec<Outcome> {
         let listings = old.iter().chain(new).map(|entry| self.loader.listing(entry)).collect_vec();
         let fits = |name: &str| listings.iter().any(|it| it.constants.iter().any(|it| it == name));
-        let refusal = self.check_constants(fits).err().or_else(|| {
+        let refusal = self.loader.require_constants_fit(fits).err().or_else(|| {
             let error = Diagnostic::error(
                 Code::Usage,
                 "a picture shows one machine, and there are several",
@@ -159,31 +159,6 @@ impl Diff<'_> {
         Some((format!("{}{MAIN_SEPARATOR}", revision.root.path().display()), format!("{name}:")))
     }
 
-    fn check_constants(&self, fits: impl Fn(&str) -> bool) -> Result<(), Diagnostic> {
-        self.loader.options.constants.iter().find(|(name, _)| !fits(name)).map_or(
-            Ok(()),
-            |(name, _)| {
-                Err(Diagnostic::error(
-                    Code::Configuration,
-                    format!("neither side has a value or constant `{name}`"),
-                ))
-            },
-        )
-    }
-
-    fn check_target(&self, [old, new]: &[Subject; 2]) -> Result<(), Diagnostic> {
-        match &self.loader.options.target {
-            Some(target) if old.name != *target && new.name != *target => {
-                let message = format!("neither side has a machine or process `{target}`");
-                Err(Diagnostic::error(Code::Target, message).help(format!(
-                    "without `--target`, {} is compared with {}",
-                    old.name, new.name
-                )))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// Gives the warnings.
     fn diff(
         &self,
@@ -192,13 +167,9 @@ impl Diff<'_> {
         report: &mut Report,
     ) -> Result<Diagnostics, Diagnostics> {
         let Diff { arguments, loader, limits, .. } = self;
-        let subjects = match entries.map(|entry| loader.load(entry)) {
-            [Ok(old), Ok(new)] => [old, new],
-            results => return Err(results.into_iter().filter_map(Result::err).flatten().collect()),
-        };
+        let subjects = loader.load_pair(entries)?;
         if is_only {
-            self.check_target(&subjects)?;
-            self.check_constants(|name| subjects.iter().any(|it| it.has_set(name)))?;
+            loader.require_options_fit(&subjects)?;
         }
         report.passed_over =
             subjects.iter().flat_map(|it| it.passed_over(&loader.options)).dedup().collect();

@@ -5,6 +5,7 @@ mod batch;
 mod check;
 mod comparison;
 mod console;
+mod coverage;
 mod diff;
 mod eval;
 mod explain;
@@ -12,9 +13,11 @@ mod findings;
 mod fsp;
 mod init;
 mod lts;
+mod obligations;
 mod options;
 mod picture;
 mod promela;
+mod refines;
 mod report;
 mod reporter;
 mod search;
@@ -60,6 +63,10 @@ enum Command {
     Diff(diff::Arguments),
     /// Store each machine's behaviour for review, or compare with what is stored
     Snapshot(snapshot::Arguments),
+    /// Check that one machine refines another
+    Refines(refines::Arguments),
+    /// List the proof obligations, and search each for a counterexample
+    Obligations(obligations::Arguments),
     /// Parse and type-check specifications
     Typecheck(typecheck::Arguments),
     /// Print the value of an expression in the initial state
@@ -83,6 +90,8 @@ impl Command {
             Command::Init(arguments) => init::run(arguments),
             Command::Snapshot(arguments) => snapshot::run(arguments),
             Command::Templates(arguments) => templates::run(arguments),
+            Command::Refines(arguments) => refines::run(arguments),
+            Command::Obligations(arguments) => obligations::run(arguments),
             Command::Typecheck(arguments) => typecheck::run(arguments),
         }
     }

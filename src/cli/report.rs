@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::comparison::Change;
 use super::console;
 use super::findings::FindingReport;
+use super::obligations::ObligationReport;
 use super::options::Format;
 use super::reporter::{Outcome, Reporter};
 use crate::back::fsp::Explanation;
+use crate::check::Coverage;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
+use crate::eval::Conjunct;
 use crate::lts::{Fairness, Fidelity};
 use crate::project::Entry;
 use crate::project::outputs::FileStatus;
@@ -108,6 +111,13 @@ pub struct Report {
     /// The tables of `explain`.
     #[serde(flatten)]
     pub explanation: Option<Explanation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// Their truth in the state that was asked about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conjuncts: Vec<Conjunct>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub obligations: Vec<ObligationReport>,
     /// What `eval` computed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,

@@ -20,6 +20,16 @@ const DISTANT_SOLUTIONS: usize = 4;
 
 type Solution = Vec<Value>;
 
+pub struct Solutions {
+    pub values: Vec<Solution>,
+    /// Whether there are no more within the default values.
+    pub is_complete: bool,
+    /// Whether some variable took only its default values.
+    pub is_sampled: bool,
+    /// What ended the search early.
+    pub stop: Option<Stop>,
+}
+
 #[derive(Default)]
 pub(super) struct Choices {
     made: Vec<Choice>,
@@ -80,6 +90,32 @@ impl Evaluator<'_> {
 
     pub(super) fn values_of(&self, variables: &[VarId]) -> Solution {
         variables.iter().map(|variable| self.get(*variable).cloned().unwrap_or_default()).collect()
+    }
+
+    /// Up to `most` solutions of some conjuncts, within the default values.
+    pub fn solutions(
+        &mut self,
+        variables: &[VarId],
+        conjuncts: &[Expr],
+        most: usize,
+        work: u64,
+    ) -> Solutions {
+        self.allow_work(work);
+        let (mut problem, mut values) =
+            (Problem::new(variables, conjuncts, Mode::Choice).forgiving(true), Vec::new());
+        let searched = self.purely(|this| {
+            this.solve(&mut problem, &mut |this, _| {
+                values.push(this.values_of(variables));
+                Ok(Flow::stop_if(values.len() > most))
+            })
+        });
+        values.truncate(most);
+        Solutions {
+            values,
+            is_complete: matches!(searched, Ok(Flow::Continue)),
+            is_sampled: problem.sampled.is_some(),
+            stop: searched.err(),
+        }
     }
 
     fn some_solutions(&mut self, problem: &mut Problem, most: usize) -> Evaluated<Vec<Solution>> {

@@ -88,6 +88,11 @@ impl<'m> Evaluator<'m> {
         }
     }
 
+    /// Whether faults should say which values caused them, which takes time.
+    pub fn explain_faults(&mut self, explaining: bool) {
+        self.explaining = explaining;
+    }
+
     pub fn set(&mut self, variable: VarId, value: Value) {
         self.slots[variable.index()] = Slot::Known(value);
     }

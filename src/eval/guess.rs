@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::evaluator::Evaluator;
-use super::solver::{Flow, Mode, Problem};
+
 use super::step::{Firing, Writes, guard_of};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::model::{Guess, Machine, Model, Type, Value, VarId};
@@ -26,14 +26,8 @@ impl Evaluator<'_> {
 
         let before = self.universe.checkpoint();
         let mut candidates = Vec::from_iter(self.emptiest(&guess.variables));
-        self.allow_work(SEARCH_WORK);
-        let mut problem = Problem::new(&guess.variables, &conjuncts, Mode::Choice).forgiving(true);
-        let searched = self.purely(|this| {
-            this.solve(&mut problem, &mut |this, _| {
-                candidates.push(this.values_of(&guess.variables));
-                Ok(Flow::stop_if(candidates.len() >= MOST_CANDIDATES))
-            })
-        });
+        let found = self.solutions(&guess.variables, &conjuncts, MOST_CANDIDATES, SEARCH_WORK);
+        candidates.extend(found.values);
         let model = self.model;
         candidates.sort_by_cached_key(|values| {
             let weights = values
@@ -56,7 +50,7 @@ impl Evaluator<'_> {
         // The start is one assumption, and replaces those that went into finding it.
         self.universe.restore(before);
         best.map(|(_, writes)| writes).ok_or_else(|| {
-            let code = if searched.is_ok() && problem.sampled.is_none() {
+            let code = if found.is_complete && !found.is_sampled {
                 Code::NoStart
             } else {
                 Code::Undecided

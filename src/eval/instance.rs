@@ -153,6 +153,12 @@ impl Instance {
         self.chosen.iter().map(|position| (self.constants.variables[*position], &values[*position]))
     }
 
+    /// The position in the machine of the action that a label belongs to.
+    pub fn action_of(&self, label: &Label) -> Option<usize> {
+        let count = self.model().machine.as_ref()?.actions.len();
+        (0..count).find(|index| label.starts_with(&self.labeller.action(*index, [])))
+    }
+
     pub fn start_label(&self, valuation: usize) -> Label {
         let initialise = Label::parse(Labels::RESERVED[LabelId::INITIALISE.index()]);
         self.labeller.extended(initialise, self.chosen_constants(valuation).map(|(_, value)| value))

@@ -27,6 +27,8 @@ enum Named {
 pub struct Labeller {
     symbols: FxHashMap<Ustr, Ustr>,
     others: FxHashMap<Named, Ustr>,
+    /// The number of fields of each record, by its segment.
+    arities: FxHashMap<Ustr, usize>,
 }
 
 impl Labeller {
@@ -67,9 +69,18 @@ impl Labeller {
         let actions = model.machine.iter().flat_map(|machine| machine.actions.iter().enumerate());
         let actions = actions.map(|(index, action)| (action.name, Named::Action(index))).collect();
 
-        let mut labeller = Labeller { symbols: FxHashMap::default(), others: FxHashMap::default() };
+        let mut labeller = Labeller {
+            symbols: FxHashMap::default(),
+            others: FxHashMap::default(),
+            arities: FxHashMap::default(),
+        };
         labeller.spell(values, MARKERS);
         labeller.spell(actions, &Labels::RESERVED);
+        labeller.arities = model
+            .records
+            .iter()
+            .map(|(id, record)| (labeller.others[&Named::Record(id)], record.fields.len()))
+            .collect();
         labeller
     }
 
@@ -117,6 +128,40 @@ impl Labeller {
     /// The segments of one value.
     pub fn value(&self, value: &Value) -> Label {
         self.extended(Label::default(), [value])
+    }
+
+    /// Takes apart the segments of several values.
+    pub fn split<'a>(&self, mut segments: &'a [Segment]) -> Vec<&'a [Segment]> {
+        let values = std::iter::from_fn(|| {
+            segments.split_off(..self.length(segments)).filter(|value| !value.is_empty())
+        });
+        values.collect()
+    }
+
+    /// How many of the segments encode the first value.
+    fn length(&self, segments: &[Segment]) -> usize {
+        let (mut length, mut values_left) = (0, 1);
+        while values_left > 0 && length < segments.len() {
+            let count = if let Some(Segment::Number(count)) = segments.get(length + 1) {
+                (*count).max(0) as usize
+            } else {
+                0
+            };
+            let (own, inside) = match segments[length] {
+                Segment::Number(_) => (1, 0),
+                Segment::Name(name) => match name.as_str() {
+                    "big" | "char" | "text" | "quote" => (2, 0),
+                    "ratio" | "pair" => (1, 2),
+                    "token" => (1, 1),
+                    "tuple" | "setOf" | "seqOf" => (2, count),
+                    "mapOf" => (2, 2 * count),
+                    "symbolic" => (2, 1),
+                    _ => (1, self.arities.get(&name).copied().unwrap_or(0)),
+                },
+            };
+            (length, values_left) = (length + own, values_left - 1 + inside);
+        }
+        length.min(segments.len())
     }
 
     fn encode(&self, value: &Value, label: &mut Label) {

@@ -3,6 +3,7 @@
 //!
 //! [`Instance`] makes a model's open choices. [`System`] is the transition system of an instance.
 
+mod abstraction;
 mod builtin;
 mod call;
 mod choice;
@@ -14,6 +15,7 @@ mod expression;
 mod gate;
 mod growth;
 mod guess;
+mod inspect;
 mod instance;
 mod label;
 mod membership;
@@ -29,10 +31,13 @@ mod system;
 mod typing;
 mod universe;
 
+pub use abstraction::Correspondence;
+pub use choice::Solutions;
 pub use constants::DEFAULT_VALUATIONS;
-pub use evaluator::Evaluator;
+pub use evaluator::{Evaluator, MAX_WORK};
 pub use gate::Gate;
 pub use growth::suggested_constraint;
+pub use inspect::{Conjunct, Truth};
 pub use instance::{Instance, Start};
 pub use label::Labeller;
 pub use membership::is_tested_by_form;

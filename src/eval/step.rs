@@ -150,16 +150,21 @@ impl Evaluator<'_> {
         })
     }
 
+    /// Checks an invariant or a theorem.
+    pub fn check_condition(&mut self, condition: &Condition) -> Evaluated<()> {
+        self.allow_work(MAX_WORK);
+        condition
+            .expr
+            .conjuncts()
+            .iter()
+            .try_for_each(|conjunct| self.check_invariant(condition, conjunct))
+    }
+
     /// What is wrong with the current state: each broken invariant, by its first false conjunct.
     pub fn broken_invariants(&mut self) -> Vec<Stop> {
         let mut broken = Vec::new();
         for invariant in self.model.machine.iter().flat_map(|machine| &machine.invariants) {
-            self.allow_work(MAX_WORK);
-            let checked = invariant
-                .expr
-                .conjuncts()
-                .iter()
-                .try_for_each(|conjunct| self.check_invariant(invariant, conjunct));
+            let checked = self.check_condition(invariant);
             // An invariant may rely on those before it to be well defined.
             broken.extend(checked.err().filter(|stop| broken.is_empty() || stop.is_falsehood()));
         }

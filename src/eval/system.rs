@@ -18,7 +18,7 @@ use super::stepper::Stepper;
 use super::stop::{Evaluated, Stop};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::lts::{
-    ActionInfo, Expander, Explanation, Fault, FaultKind, LabelId, Labels, Outcome, Steps,
+    ActionInfo, Expander, Explanation, Fault, Label, LabelId, Labels, Outcome, Steps,
     TransitionSystem,
 };
 use crate::model::{Action, Expr, Machine, Value, VarId};
@@ -154,14 +154,8 @@ impl System {
             let starts = self.instance.starts(evaluator, valuation);
             let theorems = model.axioms.iter().filter(|axiom| axiom.is_theorem);
             for theorem in theorems {
-                match evaluator.truth_of(&theorem.expr) {
-                    Ok(true) => {}
-                    Ok(false) => {
-                        let stop =
-                            evaluator.broken(FaultKind::Theorem, theorem.name, &theorem.expr);
-                        visit(evaluator, valuation, Err(stop));
-                    }
-                    Err(stop) => visit(evaluator, valuation, Err(stop)),
+                if let Err(stop) = evaluator.check_condition(theorem) {
+                    visit(evaluator, valuation, Err(stop));
                 }
             }
             count += starts.len();
@@ -247,15 +241,6 @@ impl System {
         steps
     }
 
-    fn named_values(&self, evaluator: &Evaluator) -> Vec<(String, String)> {
-        let model = self.instance.model();
-        let chosen = self.instance.chosen_constants(0).map(|(constant, _)| constant);
-        let named = |id: VarId| {
-            Some((model.variables[id].name.to_string(), model.show_briefly(evaluator.get(id)?)))
-        };
-        chosen.chain(self.machine.variables.iter().copied()).filter_map(named).collect()
-    }
-
     /// Each fault of each step with a label, with the evaluator as the step left it.
     fn each_fault(
         &self,
@@ -279,9 +264,7 @@ impl System {
             );
         }
         let labeller = &self.instance.labeller;
-        let Some(index) =
-            (0..self.guards.len()).find(|index| label.starts_with(&labeller.action(*index, [])))
-        else {
+        let Some(index) = self.instance.action_of(&label) else {
             return;
         };
         let mut firing = Firing::default();
@@ -362,7 +345,7 @@ impl TransitionSystem for System {
     }
 
     fn valuation(&self, state: &[u64]) -> Vec<(String, String)> {
-        self.named_values(&self.evaluator_at(state))
+        self.instance.named_values(&self.evaluator_at(state))
     }
 
     fn holds(&self, predicate: usize, state: &[u64]) -> Result<bool, Diagnostic> {
@@ -375,7 +358,7 @@ impl TransitionSystem for System {
             Stop::Fault(failure) if failure.fault == *fault && found.is_none() => {
                 let mut explanation = failure.explanation();
                 if is_after {
-                    explanation.valuation = self.named_values(evaluator);
+                    explanation.valuation = self.instance.named_values(evaluator);
                 }
                 found = Some(explanation);
             }
@@ -395,6 +378,17 @@ impl TransitionSystem for System {
 
     fn assumptions(&self) -> Vec<String> {
         self.instance.assumptions()
+    }
+
+    fn may_lack(&self, label: &Label) -> bool {
+        let parameters = self
+            .instance
+            .action_of(label)
+            .into_iter()
+            .flat_map(|index| &self.machine.actions[index].parameters);
+        let mut spans =
+            parameters.map(|parameter| self.instance.model().variables[*parameter].span);
+        self.labels.find(label).is_none() && spans.any(|span| self.instance.has_assumed_about(span))
     }
 
     fn guessed_start(&self) -> Option<String> {

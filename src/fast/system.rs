@@ -12,7 +12,8 @@ use crate::diagnostic::Diagnostic;
 use crate::eval::System;
 use crate::ground::{Grounded, Op, Term};
 use crate::lts::{
-    ActionInfo, Expander, Explanation, Fault, Incident, LabelId, Labels, Steps, TransitionSystem,
+    ActionInfo, Expander, Explanation, Fault, Incident, Label, LabelId, Labels, Steps,
+    TransitionSystem,
 };
 use crate::model::Value;
 
@@ -186,6 +187,10 @@ impl TransitionSystem for FastSystem {
 
     fn assumptions(&self) -> Vec<String> {
         self.general.assumptions()
+    }
+
+    fn may_lack(&self, label: &Label) -> bool {
+        self.general.may_lack(label)
     }
 
     fn guessed_start(&self) -> Option<String> {

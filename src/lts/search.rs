@@ -49,6 +49,8 @@ pub struct Exploration {
     states: Rows<u64>,
     parents: Rows<StateId>,
     pub counts: Counts,
+    /// How many of the states had their steps taken.
+    pub expanded: usize,
     /// Whether every reachable state was expanded.
     pub complete: bool,
     pub limit: Option<Limit>,
@@ -93,6 +95,7 @@ pub fn explore(system: &dyn TransitionSystem, goal: Goal, limits: &Limits) -> Ex
         states: Rows::new(system.width()),
         parents: Rows::new(1),
         counts: Counts::default(),
+        expanded: 0,
         complete: false,
         limit: None,
         deadlock: None,
@@ -300,6 +303,7 @@ impl Search<'_> {
     fn finish(self) -> Exploration {
         let (states, mut found) = (self.len(), self.found);
         found.counts.states = states.min(self.max_states);
+        found.expanded = self.expanded;
         found.complete = self.expanded == states && found.limit.is_none();
         found.states = self.store.into_states();
         if let Some(graph) = &mut found.graph {

@@ -67,6 +67,12 @@ pub trait TransitionSystem: Sync {
         None
     }
 
+    /// Whether a step with this label may be missing only because its arguments are not among the
+    /// default values.
+    fn may_lack(&self, _label: &Label) -> bool {
+        false
+    }
+
     /// Whether it may have traces that its specification lacks.
     fn is_abstract(&self) -> bool {
         false

@@ -8,6 +8,7 @@ mod finite;
 mod load;
 mod notation;
 pub mod outputs;
+mod pair;
 mod recorded;
 mod revision;
 mod specified;

@@ -15,6 +15,7 @@ mod inputs;
 mod pictures;
 mod promela;
 mod random;
+mod refinement;
 mod snapshot;
 mod support;
 mod translation;

@@ -35,7 +35,8 @@ impl Evaluator<'_> {
                 && expr.children().into_iter().all(|child| self.is_total_but_for(child, has_value)))
     }
 
-    fn is_total_here(&mut self, expr: &Expr) -> bool {
+    /// Whether it has a value wherever its operands do.
+    pub fn is_total_here(&mut self, expr: &Expr) -> bool {
         use {BinaryOp::*, ExprKind as K, UnaryOp::*};
         match expr.kind() {
             K::Unary(op, _) => {

@@ -1,6 +1,7 @@
 //! Classical B, and Atelier B's event systems.
 
 mod check;
+mod composition;
 mod definitions;
 mod formula;
 mod lower;
@@ -36,7 +37,8 @@ pub fn read(inputs: &Inputs) -> Vec<Unit> {
         };
         Parsed { file, components, errors, is_closed: false }
     };
-    units(inputs, &parse, &|components, diagnostics| {
+    units(inputs, &parse, &|mut components, diagnostics| {
+        composition::compose(&mut components, diagnostics);
         let interfaces =
             check::check(components.iter().map(|(_, component)| component), diagnostics);
         Box::new(Development { sources: sources.clone(), components, interfaces })
@@ -58,11 +60,13 @@ impl Specification for Development {
             let links = self.components.iter().flat_map(|(_, other)| &other.links);
             let uses: Vec<_> =
                 links.filter(|link| link.machine.text == component.name.text).collect();
+            let mut parts = self.components.iter().flat_map(|(_, other)| &other.clauses.parts);
+            let is_part = parts.any(|part| part.text == component.name.text);
             let standing = if component.is_static() {
                 Standing::Definitions
             } else if uses.iter().any(|link| link.relation == Relation::Refines) {
                 Standing::Refined
-            } else if uses.is_empty() {
+            } else if uses.is_empty() && !is_part {
                 Standing::Top
             } else {
                 Standing::Imported

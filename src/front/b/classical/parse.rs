@@ -254,6 +254,7 @@ fn grammar() -> Rule<Component> {
         set.separated_by(symbol(";").or(symbol(","))).allow_trailing().collect().boxed();
     let mut clauses = vec![
         clause("PROMOTES", names.clone(), |clauses, names| clauses.promotes.extend(names)),
+        clause("COMPOSES", names.clone(), |clauses, names| clauses.parts.extend(names)),
         clause("SETS", sets, |clauses, sets| clauses.sets.extend(sets)),
         clause("CONCRETE_VARIABLES", names.clone(), |clauses, names| {
             clauses.concrete.extend(names.iter().map(|name| name.text));

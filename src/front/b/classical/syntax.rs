@@ -18,6 +18,8 @@ pub struct Component {
 
 #[derive(Clone, Default)]
 pub struct Clauses {
+    /// The systems that it composes.
+    pub parts: Vec<Name>,
     pub promotes: Vec<Name>,
     /// Each set with its elements, of which a deferred set has none.
     pub sets: Vec<(Name, Vec<Name>)>,
@@ -129,7 +131,7 @@ impl Linked for Component {
     }
 
     fn references(&self) -> Vec<&Name> {
-        self.links.iter().map(|link| &link.machine).collect()
+        self.links.iter().map(|link| &link.machine).chain(&self.clauses.parts).collect()
     }
 }
 

@@ -1,0 +1,416 @@
+//! Proof obligations, each searched for a counterexample among the states that meet the invariant,
+//! whether or not they can be reached.
+
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Doubt, Finding, FindingKind, Trace, Valuation};
+use crate::diagnostic::Diagnostic;
+use crate::eval::{Evaluator, Failure, Firing, Instance, MAX_WORK, Stop, Writes, guard_of};
+use crate::lts::{FaultKind, Label, Limit, Limits, Watch};
+use crate::model::{
+    Action, Binder, Condition, Dialect, Expr, ExprKind, Machine, Model, Otherwise, UnaryOp, Value,
+    VarId,
+};
+use crate::source::Span;
+
+/// How many states are tried, unless `--max-states` says otherwise.
+const DEFAULT_STATES: usize = 100_000;
+
+const DEADLOCK_FREEDOM: &str = "DLF";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Within the bounds. That is no proof.
+    NoCounterexample,
+    Undecided,
+    Counterexample,
+}
+
+pub struct Obligations {
+    pub statuses: IndexMap<String, Status>,
+    /// One for each obligation that has a counterexample.
+    pub findings: Vec<Finding>,
+    pub doubts: Vec<Doubt>,
+    pub states: usize,
+}
+
+struct Hunt<'h> {
+    instance: &'h Instance,
+    model: &'h Model,
+    machine: &'h Machine,
+    guards: Vec<Vec<Expr>>,
+    evaluator: Evaluator<'h>,
+    watch: Watch<'h>,
+    found: Obligations,
+}
+
+/// Whose obligation a fault belongs to.
+#[derive(Clone, Copy)]
+enum Owner<'o> {
+    Action(&'o Action),
+    Condition(&'o Condition),
+}
+
+/// For a refinement, the instance is that of its product with its abstractions.
+pub fn obligations(instance: &Instance, limits: &Limits) -> Result<Obligations, Diagnostic> {
+    let machine = instance.machine()?;
+    let mut hunt = Hunt {
+        instance,
+        model: instance.model(),
+        machine,
+        guards: machine.actions.iter().map(guard_of).collect(),
+        evaluator: instance.evaluator(),
+        watch: Watch::new(limits),
+        found: Obligations {
+            statuses: IndexMap::new(),
+            findings: Vec::new(),
+            doubts: Vec::new(),
+            states: 0,
+        },
+    };
+    hunt.list();
+    let most = limits.max_states.unwrap_or(DEFAULT_STATES);
+    let searched =
+        hunt.search(most.div_ceil(instance.valuations().len())).and_then(|is_complete| {
+            match is_complete && !instance.lacks_valuations() {
+                true => Ok(()),
+                false => Err(Limit::States(most)),
+            }
+        });
+    if let Err(limit) = searched {
+        hunt.found.doubts.push(limit.into());
+        hunt.found
+            .statuses
+            .values_mut()
+            .for_each(|status| *status = Status::Undecided.max(*status));
+    }
+    Ok(hunt.found)
+}
+
+impl<'h> Hunt<'h> {
+    fn name(
+        &self,
+        owner: Owner,
+        kind: FaultKind,
+        subject: Option<&str>,
+        span: Option<Span>,
+    ) -> String {
+        let action = match owner {
+            Owner::Condition(condition) if kind == FaultKind::Theorem => {
+                return format!("{}/THM", condition.name);
+            }
+            Owner::Condition(condition) => return format!("{}/WD", condition.name),
+            Owner::Action(action) => action,
+        };
+        let is_within =
+            |condition: &&Condition| span.is_some_and(|span| condition.expr.span().covers(span));
+        let (subject, suffix) = match kind {
+            // Only the obligations of the machines above this one keep their machine's name.
+            FaultKind::Refinement => {
+                let name = subject.unwrap_or_default();
+                return name
+                    .strip_prefix(&format!("{}/", self.machine.name))
+                    .unwrap_or(name)
+                    .to_owned();
+            }
+            FaultKind::Unsatisfiable if self.model.dialect == Dialect::Vdm => (None, "SAT"),
+            FaultKind::Unsatisfiable => (None, "FIS"),
+            FaultKind::Invariant => (subject, "INV"),
+            FaultKind::Precondition => (subject, "PRE"),
+            FaultKind::Postcondition => (subject, "POST"),
+            FaultKind::Theorem => (subject, "THM"),
+            FaultKind::Undefined | FaultKind::Error => {
+                (action.conditions().find(is_within).map(|condition| condition.name.as_str()), "WD")
+            }
+        };
+        [Some(action.name.as_str()), subject, Some(suffix)].into_iter().flatten().join("/")
+    }
+
+    /// Names each obligation that is not trivially true.
+    fn list(&mut self) {
+        let (model, machine, mut names) = (self.model, self.machine, Vec::new());
+        let theorems = model.axioms.iter().filter(|axiom| axiom.is_theorem);
+        for condition in theorems.chain(&machine.invariants) {
+            let kinds = [
+                (!self.evaluator.is_total(&condition.expr)).then_some(FaultKind::Undefined),
+                condition.is_theorem.then_some(FaultKind::Theorem),
+            ];
+            names.extend(
+                kinds
+                    .into_iter()
+                    .flatten()
+                    .map(|kind| self.name(Owner::Condition(condition), kind, None, None)),
+            );
+        }
+        for action in [&machine.initialisation].into_iter().chain(&machine.actions) {
+            let mut faults = Vec::new();
+            let roots = action.conditions().map(|condition| &condition.expr).chain([&action.body]);
+            model.reach(roots, |expr| {
+                faults.extend(
+                    possible_fault(model, &mut self.evaluator, expr)
+                        .map(|(kind, subject)| (expr.span(), kind, subject)),
+                )
+            });
+            faults.extend(action.conditions().filter(|guard| guard.is_theorem).map(|guard| {
+                (guard.expr.span(), FaultKind::Theorem, Some(guard.name.to_string()))
+            }));
+            faults.sort();
+            let writes = model.footprint([&action.body]).writes;
+            let is_touched = |invariant: &&Condition| {
+                !invariant.is_theorem
+                    && !model.footprint([&invariant.expr]).reads.is_disjoint(&writes)
+            };
+            let touched = machine.invariants.iter().filter(is_touched);
+            faults.extend(touched.map(|invariant| {
+                (invariant.expr.span(), FaultKind::Invariant, Some(invariant.name.to_string()))
+            }));
+            names.extend(faults.iter().map(|(span, kind, subject)| {
+                self.name(Owner::Action(action), *kind, subject.as_deref(), Some(*span))
+            }));
+        }
+        self.found.statuses = names
+            .into_iter()
+            .chain([DEADLOCK_FREEDOM.to_owned()])
+            .map(|name| (name, Status::NoCounterexample))
+            .collect();
+    }
+
+    /// Says whether every state within the bounds was tried.
+    fn search(&mut self, most: usize) -> Result<bool, Limit> {
+        let (machine, mut is_complete) = (self.machine, true);
+        let invariants = machine.invariants.iter().filter(|invariant| !invariant.is_theorem);
+        let conjuncts =
+            invariants.flat_map(|invariant| invariant.expr.conjuncts()).cloned().collect_vec();
+        for valuation in 0..self.instance.valuations().len() {
+            self.evaluator.explain_faults(true);
+            self.initialisation(valuation);
+            let (mut states, mut tried) = (IndexSet::new(), 0);
+            // Where there are too many states, those in which something can go wrong come next.
+            for (parameters, extra) in [(Vec::new(), Vec::new())].into_iter().chain(self.leads()) {
+                self.evaluator.explain_faults(false);
+                let is_first = states.is_empty() && extra.is_empty();
+                let unknowns = [&machine.variables[..], &parameters].concat();
+                let room = if is_first { most } else { most.div_ceil(machine.actions.len() + 1) };
+                let listing = self.evaluator.solutions(
+                    &unknowns,
+                    &[&conjuncts[..], &extra].concat(),
+                    room,
+                    MAX_WORK,
+                );
+                states.extend(
+                    listing
+                        .values
+                        .into_iter()
+                        .map(|mut values| values.drain(..machine.variables.len()).collect_vec()),
+                );
+                self.evaluator.explain_faults(true);
+                if let Some(stop) = listing.stop.filter(|_| is_first) {
+                    let owner = self
+                        .invariant_at(&stop)
+                        .map_or(Owner::Action(&machine.initialisation), Owner::Condition);
+                    self.record(owner, stop, Trace::default());
+                }
+                for values in &states[tried..] {
+                    self.watch.poll()?;
+                    self.examine(valuation, values);
+                }
+                tried = states.len();
+                if is_first && listing.is_complete {
+                    break;
+                }
+                is_complete = false;
+            }
+            self.found.states += states.len();
+        }
+        Ok(is_complete)
+    }
+
+    /// Further unknowns and conjuncts: that no action is enabled, and that each one is.
+    fn leads(&self) -> Vec<(Vec<VarId>, Vec<Expr>)> {
+        let enabled = self
+            .machine
+            .actions
+            .iter()
+            .zip(&self.guards)
+            .map(|(action, guard)| (action.parameters.clone(), guard.clone()))
+            .collect_vec();
+        let disabled = enabled.iter().map(|(variables, guard)| {
+            let span = self.machine.span;
+            let binder = Binder {
+                variables: variables.clone(),
+                condition: Expr::and(guard.iter().cloned(), span),
+            };
+            Expr::unary(UnaryOp::Not, Expr::new(ExprKind::Exists(binder), span), span)
+        });
+        [(Vec::new(), disabled.collect())].into_iter().chain(enabled).collect()
+    }
+
+    fn invariant_at(&self, stop: &Stop) -> Option<&'h Condition> {
+        let Stop::Fault(failure) = stop else { return None };
+        let span = failure.fault.span?;
+        self.machine.invariants.iter().find(|it| it.expr.span().covers(span))
+    }
+
+    fn initialisation(&mut self, valuation: usize) {
+        let (owner, label) =
+            (Owner::Action(&self.machine.initialisation), self.instance.start_label(valuation));
+        for start in self.instance.starts(&mut self.evaluator, valuation) {
+            match start.state {
+                Ok(values) => self.settle(owner, &self.writes(&values), &[], label.clone()),
+                Err(stop) => {
+                    self.record(owner, stop, Trace::through([(label.clone(), Vec::new())]))
+                }
+            }
+        }
+        for theorem in self.model.axioms.iter().filter(|axiom| axiom.is_theorem) {
+            self.check_theorem(
+                theorem,
+                &[(label.clone(), self.instance.named_values(&self.evaluator))],
+            );
+        }
+    }
+
+    fn writes(&self, values: &[Value]) -> Writes {
+        self.machine.variables.iter().copied().zip(values.iter().cloned()).collect()
+    }
+
+    fn check_theorem(&mut self, theorem: &Condition, before: &[(Label, Valuation)]) {
+        if let Err(stop) = self.evaluator.check_condition(theorem) {
+            self.record(Owner::Condition(theorem), stop, Trace::through(before.to_vec()));
+        }
+    }
+
+    fn examine(&mut self, valuation: usize, values: &[Value]) {
+        let machine = self.machine;
+        self.writes(values)
+            .into_iter()
+            .for_each(|(variable, value)| self.evaluator.set(variable, value));
+        let before =
+            [(self.instance.start_label(valuation), self.instance.named_values(&self.evaluator))];
+        machine
+            .invariants
+            .iter()
+            .filter(|it| it.is_theorem)
+            .for_each(|theorem| self.check_theorem(theorem, &before));
+        let (mut firing, mut is_stuck) = (Firing::default(), true);
+        for (index, action) in machine.actions.iter().enumerate() {
+            self.evaluator.fire(action, &self.guards[index], &mut firing);
+            is_stuck &= firing.steps.is_empty() && !firing.is_sampled;
+            for step in firing.steps.drain(..) {
+                let label = self.instance.labeller.action(index, &step.values);
+                match step.outcome {
+                    Ok(writes) => self.settle(Owner::Action(action), &writes, &before, label),
+                    Err(stop) => self.record(
+                        Owner::Action(action),
+                        stop,
+                        Trace::through(before.iter().cloned().chain([(label, Vec::new())])),
+                    ),
+                }
+            }
+        }
+        let is_final = self
+            .model
+            .bounds
+            .finished
+            .as_ref()
+            .is_some_and(|finished| self.evaluator.truth_of(finished).unwrap_or(false));
+        if is_stuck && !is_final {
+            self.refute(
+                DEADLOCK_FREEDOM.to_owned(),
+                Finding::new(
+                    FindingKind::Deadlock,
+                    "no action is possible",
+                    Trace::through(before),
+                ),
+            );
+        }
+    }
+
+    /// Checks the invariants after a step.
+    fn settle(
+        &mut self,
+        owner: Owner,
+        writes: &Writes,
+        before: &[(Label, Valuation)],
+        label: Label,
+    ) {
+        let instance = self.instance;
+        let (broken, after) = self.evaluator.after(writes, |evaluator| {
+            let broken = evaluator.broken_invariants();
+            let after =
+                if broken.is_empty() { Vec::new() } else { instance.named_values(evaluator) };
+            (broken, after)
+        });
+        for stop in broken.into_iter().filter(|stop| !matches!(stop, Stop::Fault(failure) if failure.fault.kind == FaultKind::Theorem)) {
+            let owner = self.invariant_at(&stop).filter(|_| !stop.is_falsehood()).map_or(owner, Owner::Condition);
+            self.record(owner, stop, Trace::through(before.iter().cloned().chain([(label.clone(), after.clone())])));
+        }
+    }
+
+    fn record(&mut self, owner: Owner, stop: Stop, trace: Trace) {
+        match stop {
+            Stop::Fault(failure) => {
+                let Failure { fault, .. } = *failure;
+                let name = self.name(owner, fault.kind, fault.name.as_deref(), fault.span);
+                self.refute(name, Finding::of_fault(&fault, failure.explanation(), trace));
+            }
+            Stop::Undecided(reason) => {
+                let prefix = match owner {
+                    Owner::Action(Action { name, .. })
+                    | Owner::Condition(Condition { name, .. }) => name.as_str(),
+                };
+                let affected = self
+                    .found
+                    .statuses
+                    .iter_mut()
+                    .filter(|(name, _)| name.split('/').take(2).contains(&prefix));
+                affected.for_each(|(_, status)| *status = Status::Undecided.max(*status));
+                if !self.found.doubts.iter().any(|doubt| matches!(doubt, Doubt::Undecided { reason: known, .. } if *known == *reason)) {
+                    self.found.doubts.push(Doubt::Undecided { reason: Diagnostic::clone(&reason), trace: trace.into() });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn refute(&mut self, name: String, finding: Finding) {
+        if self.found.statuses.insert(name.clone(), Status::Counterexample)
+            != Some(Status::Counterexample)
+        {
+            self.found.findings.push(Finding { name: Some(name), ..finding });
+        }
+    }
+}
+
+/// The fault that an expression can have by itself, and the name that it would carry.
+fn possible_fault(
+    model: &Model,
+    evaluator: &mut Evaluator,
+    expr: &Expr,
+) -> Option<(FaultKind, Option<String>)> {
+    let named = |kind, name: &str| Some((kind, Some(name.to_owned())));
+    match expr.kind() {
+        ExprKind::Narrow(_, ty) => named(FaultKind::Invariant, &model.show_type(ty)),
+        ExprKind::Record { record, checked: true, .. } => {
+            named(FaultKind::Invariant, &model.records[*record].invariant.as_ref()?.1.name)
+        }
+        ExprKind::Assert { kind, condition, .. } => named(*kind, &condition.name),
+        ExprKind::Call(routine, _) => model.routines[*routine]
+            .precondition
+            .as_ref()
+            .and(named(FaultKind::Precondition, &model.routines[*routine].name)),
+        ExprKind::Choose { otherwise: Otherwise::Unsatisfiable, .. } => {
+            Some((FaultKind::Unsatisfiable, None))
+        }
+        ExprKind::Unary(..) | ExprKind::Binary(..) if evaluator.is_total_here(expr) => None,
+        ExprKind::Unary(..)
+        | ExprKind::Binary(..)
+        | ExprKind::Apply(..)
+        | ExprKind::Unique(..)
+        | ExprKind::Undefined(_) => Some((FaultKind::Undefined, None)),
+        _ => None,
+    }
+}

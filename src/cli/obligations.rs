@@ -1,0 +1,79 @@
+//! `statelift obligations`.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::batch::{Batch, BatchOptions, Task};
+use super::findings::plural;
+use super::options::ModelOptions;
+use super::report::{Report, Verdict};
+use super::search::SearchOptions;
+use crate::check::{Status, obligations};
+use crate::diagnostic::Diagnostics;
+use crate::eval::Instance;
+use crate::lts::Fidelity;
+use crate::project::Selection;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    batch: BatchOptions,
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    search: SearchOptions,
+}
+
+#[derive(Serialize)]
+pub struct ObligationReport {
+    name: String,
+    status: Status,
+}
+
+pub fn run(arguments: Arguments) -> Verdict {
+    let batch = Batch {
+        options: &arguments.batch,
+        model: &arguments.model,
+        search: &arguments.search,
+        selection: Selection::Top,
+        outputs: None,
+    };
+    batch.run(&hunt)
+}
+
+fn hunt(task: Task, report: &mut Report) -> Result<Diagnostics, Diagnostics> {
+    let mut subject = task.load(report)?;
+    let model = &subject.specified()?.model;
+    let instance = Instance::new(
+        model.refinement_product().unwrap_or_else(|| model.clone()).into(),
+        task.limits.deadline,
+    )?;
+    let found = obligations(&instance, &task.limits)?;
+    report.assumptions = instance.assumptions();
+    report.fidelity =
+        Some(if report.assumptions.is_empty() { Fidelity::Exact } else { Fidelity::Bounded });
+    report.states = Some(found.states);
+    let summary = format!(
+        "{}, {} with a counterexample, from {}",
+        plural(found.statuses.len() as u64, "obligation"),
+        found.findings.len(),
+        plural(found.states as u64, "state"),
+    );
+    report.conclude(&task.loader.sources, &summary, &found.findings, &found.doubts);
+    let width = found.statuses.keys().map(|name| name.chars().count()).max().unwrap_or(0);
+    let rows = found.statuses.iter().map(|(name, status)| {
+        let words = match status {
+            Status::NoCounterexample => "no counterexample within these bounds",
+            Status::Undecided => "undecided",
+            Status::Counterexample => "COUNTEREXAMPLE",
+        };
+        format!("  {name:width$}  {words}\n")
+    });
+    report.text += &rows.format("").to_string();
+    report.obligations = found
+        .statuses
+        .into_iter()
+        .map(|(name, status)| ObligationReport { name, status })
+        .collect();
+    Ok(Vec::new())
+}
