@@ -17,7 +17,7 @@ pub struct SearchOptions {
     /// Stop after this many states [default: 1000000, or none for a model known to be finite]
     #[arg(long, value_name = "N")]
     max_states: Option<NonZero<usize>>,
-    /// Stop work on a machine after this long: seconds, or a time such as 500ms, 10m or 2h [default: none, or 1m in a batch]
+    /// Stop work on a machine after this long: seconds, or a time such as 500ms, 10m or 2h [default: none; in a batch 1m, or 10s to translate]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
     /// Stop at this much memory: megabytes, or a size such as 4G [default: 80% of the machine's]

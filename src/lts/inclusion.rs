@@ -2,13 +2,15 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::compare::union;
 use super::{Difference, Equivalence, Graph, Label, LabelId, Limit, Reason, Side, StateId, Watch};
 
-/// A hunt may hold this many states beyond the graphs' own.
-const BUDGET: usize = 20_000_000;
+/// Trace inclusion can take exponential time, so a hunt gives up once it has handled this many
+/// states, and so many more for each edge.
+const BUDGET: usize = 500_000;
+const BUDGET_PER_EDGE: usize = 32;
 
 /// The traces that one side alone has.
 #[derive(Debug, Default)]
@@ -77,14 +79,16 @@ impl Hunt<'_> {
         watch: &mut Watch,
     ) -> Result<Option<Vec<Label>>, Limit> {
         let graph = self.graph;
-        let mut pairs = IndexMap::<_, Option<(usize, LabelId)>, FxBuildHasher>::default();
+        let mut pairs =
+            IndexMap::<(StateId, Vec<StateId>), Option<(usize, LabelId)>, FxBuildHasher>::default();
         pairs.extend(
             self.close(vec![own]).into_iter().map(|it| ((it, self.close(vec![other])), None)),
         );
-        let (mut next, mut held) = (0, 0);
+        let mut seen = FxHashMap::<StateId, Vec<usize>>::default();
+        let (mut next, mut work) = (0, 0);
         while let Some((state, followers)) = pairs.get_index(next).map(|(pair, _)| pair.clone()) {
             watch.poll()?;
-            if held > BUDGET + graph.len() {
+            if work > BUDGET + BUDGET_PER_EDGE * graph.edge_count() {
                 return Err(Limit::Memory);
             }
             let can_follow = followers.binary_search(&state).is_ok()
@@ -102,10 +106,18 @@ impl Hunt<'_> {
                     return Ok(Some(trace.into_iter().rev().collect()));
                 }
                 for target in self.close(alike.iter().map(|edge| edge.target).collect()) {
-                    pairs.entry((target, after.clone())).or_insert_with(|| {
-                        held += after.len();
-                        Some((next, label))
-                    });
+                    // Whatever escapes these followers escapes fewer of them, and no later.
+                    let known = seen.entry(target).or_default();
+                    work += after.len() + known.len();
+                    let has_fewer = |&earlier: &usize| {
+                        let fewer = pairs.get_index(earlier).map_or(&after, |(pair, _)| &pair.1);
+                        fewer.iter().all(|it| after.binary_search(it).is_ok())
+                    };
+                    if !known.iter().rev().any(has_fewer) {
+                        let entry = pairs.entry((target, after.clone()));
+                        known.push(entry.index());
+                        entry.or_insert(Some((next, label)));
+                    }
                 }
             }
             next += 1;

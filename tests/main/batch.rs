@@ -8,7 +8,8 @@ use itertools::Itertools;
 use crate::support::{BINARY, Scratch};
 
 const LIFT: &str = include_str!("../../fixtures/specs/lift.vdmsl");
-const BELT: &str = include_str!("../../fixtures/b/Belt.mch");
+const BELT: &str = "MACHINE Belt VARIABLES x INVARIANT x : BOOL INITIALISATION x := TRUE
+    OPERATIONS halt = x := FALSE END";
 
 #[test]
 fn output_is_the_same_at_any_thread_count_and_is_then_left_alone() {
