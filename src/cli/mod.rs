@@ -13,6 +13,7 @@ mod findings;
 mod fsp;
 mod init;
 mod lts;
+mod manual;
 mod obligations;
 mod options;
 mod picture;
@@ -28,7 +29,7 @@ mod typecheck;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use report::Verdict;
 
@@ -75,6 +76,10 @@ enum Command {
     Init(init::Arguments),
     /// Export the templates, to be changed and given to `--templates`
     Templates(templates::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 impl Command {
@@ -92,6 +97,8 @@ impl Command {
             Command::Templates(arguments) => templates::run(arguments),
             Command::Refines(arguments) => refines::run(arguments),
             Command::Obligations(arguments) => obligations::run(arguments),
+            Command::Completions { shell } => manual::completions(shell, Cli::command()),
+            Command::Man => manual::man(Cli::command()),
             Command::Typecheck(arguments) => typecheck::run(arguments),
         }
     }

@@ -48,6 +48,43 @@ fn grounded_models_step_as_the_evaluator_does() {
 }
 
 #[test]
+fn the_fsp_read_back_is_the_same_machine() {
+    on_random(10, |scratch, file, _| {
+        let written = scratch.run(&["fsp", file, "-o", "random.lts", "--format", "json"]);
+        assert_eq!(written.status, 0, "{written}");
+        let compared = scratch.run(&["diff", file, "random.lts"]);
+        assert_eq!(compared.status, 0, "{compared}\n{}", scratch.read("random.lts"));
+        true
+    });
+}
+
+#[test]
+fn spin_finds_what_the_evaluator_finds() {
+    on_random(3, |scratch, file, _| {
+        let check = |flags: &[&str]| {
+            let report = scratch
+                .run(&[&["check", file, "--keep-going", "--format", "json"], flags].concat())
+                .json();
+            let kinds = report["findings"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|finding| finding["kind"] == "deadlock");
+            let (deadlocks, faults): (Vec<_>, Vec<_>) = kinds.partition(|is_deadlock| *is_deadlock);
+            let states = (report["verdict"] == "ok").then(|| report["states"].clone());
+            (
+                report["verdict"].clone(),
+                faults.is_empty(),
+                faults.is_empty() && deadlocks.is_empty(),
+                states,
+            )
+        };
+        assert_eq!(check(&["--with", "spin"]), check(&[]));
+        true
+    });
+}
+
+#[test]
 fn the_circuit_finds_what_the_evaluator_finds() {
     let limits = Limits::default();
     let graph = |system: &dyn TransitionSystem| {

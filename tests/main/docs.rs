@@ -8,7 +8,9 @@
 
 use std::path::Path;
 
-use crate::support::Scratch;
+use statelift::diagnostic::Code;
+
+use crate::support::{Scratch, statelift};
 
 /// Gives the number of commands that were run.
 fn run_page(page: &Path) -> usize {
@@ -47,4 +49,35 @@ fn the_examples_do_what_the_pages_say() {
     let pages = pages.filter(|path| path.extension().is_some_and(|it| it == "md"));
     let commands: usize = pages.chain([root.join("README.md")]).map(|page| run_page(&page)).sum();
     assert!(commands > 20);
+}
+
+#[test]
+fn every_error_code_is_listed() {
+    let page = include_str!("../../docs/errors.md");
+    let listed: Vec<_> = page.lines().filter(|line| line.starts_with("| E0")).collect();
+    let mut codes: Vec<_> =
+        Code::ALL.iter().map(|code| format!("| {code} | {} |", code.meaning())).collect();
+    codes.sort();
+    assert_eq!(listed, codes);
+}
+
+#[test]
+fn every_command_is_listed_and_has_a_manual() {
+    let (page, manual) = (include_str!("../../docs/commands.md"), statelift(&["man"]).stdout);
+    let help = statelift(&["--help"]).stdout;
+    let lines = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let commands: Vec<_> = lines
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help"].contains(name))
+        .collect();
+    assert!(commands.len() > 10);
+    for command in commands {
+        assert!(page.contains(&format!("| `{command}")), "{command}");
+        assert!(manual.contains(&format!("STATELIFT {}", command.to_uppercase())), "{command}");
+    }
+    assert!(statelift(&["completions", "bash"]).stdout.contains("--keep-going"));
 }
