@@ -109,7 +109,7 @@ fn write(
         Some(path) if arguments.upkeep.check => report.set_file(path, status(path, &text)),
         Some(path) => report.set_file(path, update(path, &text)?),
         None if is_text => {
-            if report.verdict != Verdict::Ok {
+            if report.verdict != Verdict::Ok || report.verified.is_some() {
                 report.remark();
             }
             report.text = text;

@@ -119,7 +119,7 @@ impl Carried {
                         .actions()
                         .first()
                         .and_then(|it| set(it))
-                        .unwrap_or_else(|| "False".into()),
+                        .unwrap_or_else(|| "rigid(0)".into()),
                 };
                 atoms.push((atom, text));
             }
@@ -210,28 +210,24 @@ fn joined(mut parts: Vec<Formula>, all: bool) -> Formula {
     }
 }
 
+/// Every infix operator has brackets round it, which LTSA needs even at the top of a formula.
 fn text(formula: &Formula, atoms: &[(&Atom, String)]) -> String {
     use Formula::*;
-    let mut parts = formula.operands().iter().map(|part| match (formula, part) {
-        (_, Constant(_) | Atom(_)) => text(part, atoms),
-        (
-            And(_) | Or(_) | Implies(_) | Always(_) | Eventually(_),
-            Not(_) | Always(_) | Eventually(_),
-        ) => text(part, atoms),
-        _ => format!("({})", text(part, atoms)),
-    });
+    let parts = || formula.operands().iter().map(|part| text(part, atoms));
+    let infix = |operator| format!("({})", parts().join(operator));
     match formula {
-        Constant(truth) => if *truth { "True" } else { "False" }.into(),
+        Constant(truth) => format!("rigid({})", u8::from(*truth)),
         Atom(atom) => atoms.iter().filter(|(other, _)| *other == atom).map(|(_, it)| it).join(""),
-        Not(_) => format!("!{}", parts.join("")),
-        Next(_) => format!("X {}", parts.join("")),
-        Always(_) => format!("[]{}", parts.join("")),
-        Eventually(_) => format!("<>{}", parts.join("")),
-        And(_) => parts.join(" && "),
-        Or(_) => parts.join(" || "),
-        Implies(_) => parts.join(" -> "),
-        Equivalent(_) => parts.join(" <-> "),
-        Until(_) => parts.join(" U "),
-        WeakUntil(_) => parts.join(" W "),
+        Not(inner) if matches!(**inner, Not(_)) => format!("!{}", infix("")),
+        Not(_) => format!("!{}", parts().join("")),
+        Next(_) => format!("(X {})", parts().join("")),
+        Always(_) => format!("[]{}", parts().join("")),
+        Eventually(_) => format!("<>{}", parts().join("")),
+        And(_) => infix(" && "),
+        Or(_) => infix(" || "),
+        Implies(_) => infix(" -> "),
+        Equivalent(_) => infix(" <-> "),
+        Until(_) => infix(" U "),
+        WeakUntil(_) => infix(" W "),
     }
 }

@@ -172,6 +172,9 @@ fn tabled(process: &Process, table: &Table, labels: &[Label]) -> (Shape, Filling
     let name = |(number, state): (usize, &State)| match state.name.as_str() {
         _ if table.states.len() == 1 => OWN_NAME.to_owned(),
         "" => namer.name(&format!("S{number}")),
+        name if ["stop", "end", "error"].contains(&&*name.to_lowercase()) => {
+            namer.shouted(&format!("is_{name}"))
+        }
         name => namer.shouted(name),
     };
     let names = table.states.iter().enumerate().map(name).collect_vec();
