@@ -21,6 +21,9 @@ const LARGEST_CLUSTER: usize = 600;
 /// What a path asks of one cell, and what it leaves there.
 type Touch<'p> = (Option<usize>, Option<&'p [usize]>);
 
+/// A path's touch on each cell of a machine, and whether it is faulty.
+type Way = (Vec<(Option<usize>, Option<Vec<usize>>)>, bool);
+
 impl Path {
     fn touch(&self, cell: usize) -> Touch<'_> {
         let read = self.reads.iter().find(|(other, _)| *other == cell).map(|(_, value)| *value);
@@ -107,7 +110,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(cells: Vec<usize>, moves: &[Move]) -> Self {
-        let touches = |one: &'_ Move| -> Vec<(Vec<(Option<usize>, Option<Vec<usize>>)>, bool)> {
+        let touches = |one: &'_ Move| -> Vec<Way> {
             let own = |path: &Path| {
                 cells
                     .iter()
