@@ -1,22 +1,12 @@
 //! Names the variable that makes a state space infinite.
 
-use dashu::base::BitTest;
-
 use crate::model::{Dialect, Model, Value, VarId};
-
-/// The number of parts in a value. A big number counts one for each byte.
-pub fn size(value: &Value) -> usize {
-    match value {
-        Value::Big(number) => (number.numerator().bit_len() + number.denominator().bit_len()) / 8,
-        _ => 1 + value.parts().iter().map(size).sum::<usize>(),
-    }
-}
 
 /// Grows with the size of a value and with the numbers in it.
 fn magnitude(value: &Value) -> f64 {
     match value {
         Value::Int(integer) => integer.unsigned_abs() as f64,
-        Value::Big(_) => size(value) as f64 * 1e19,
+        Value::Big(_) => value.size() as f64 * 1e19,
         _ => 1.0 + value.parts().iter().map(magnitude).sum::<f64>(),
     }
 }

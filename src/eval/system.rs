@@ -109,11 +109,13 @@ impl System {
             return Ok(id);
         }
         let model = self.instance.model();
-        let most = model
-            .bounds
-            .value_size
-            .unwrap_or(DEFAULT_VALUE_SIZE + 4 * self.largest_start.load(Ordering::Relaxed));
-        if growth::size(value) <= most {
+        let most = model.bounds.value_size.unwrap_or(
+            self.largest_start
+                .load(Ordering::Relaxed)
+                .saturating_mul(4)
+                .saturating_add(DEFAULT_VALUE_SIZE),
+        );
+        if value.size() <= most {
             return Ok(self.insert(value));
         }
         let variable = &model.variables[variable];
@@ -210,8 +212,10 @@ impl System {
             let label = self.labels.intern(&self.instance.start_label(valuation));
             match start {
                 Ok(values) => {
-                    self.largest_start
-                        .fetch_max(values.iter().map(growth::size).sum(), Ordering::Relaxed);
+                    self.largest_start.fetch_max(
+                        values.iter().map(Value::size).fold(0, usize::saturating_add),
+                        Ordering::Relaxed,
+                    );
                     states.insert((label, self.encode(valuation, &values)));
                 }
                 Err(stop) => incidents.push((label, self.outcome(stop))),

@@ -104,7 +104,7 @@ impl<'a> Executor<'a> {
         }
         let proposal = self.propose(&open, &walk.conjuncts[at..], walk.purpose)?;
         let was_guessing = walk.is_guessing;
-        walk.is_guessing |= !proposal.is_own;
+        walk.is_guessing |= !proposal.is_exact;
         for (guard, values) in &proposal.rows {
             let next = at + usize::from(proposal.is_exact);
             self.under(*guard, |this| {

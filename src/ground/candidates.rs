@@ -40,9 +40,8 @@ pub struct Proposal {
     pub variables: Vec<VarId>,
     /// A value for each variable, and the condition under which they are candidates.
     pub rows: Vec<(Term, Vec<Option<Symbolic>>)>,
-    /// Whether the first conjunct proposed them.
-    pub is_own: bool,
-    /// Whether they are exactly the solutions of the first conjunct.
+
+    /// Whether they are exactly the solutions of the first conjunct, and so no guess.
     pub is_exact: bool,
 }
 
@@ -79,7 +78,7 @@ impl Executor<'_> {
                     false => this.enumerate(variable, open, conjuncts, purpose),
                 });
                 if let Some(candidates) = found? {
-                    return self.proposal(variable, candidates, purpose, conjuncts.first());
+                    return self.proposal(variable, candidates, purpose);
                 }
             }
         }
@@ -107,13 +106,14 @@ impl Executor<'_> {
         if mentions_any(source, open) || !is_pattern(pattern, open, &mut variables) {
             return Ok(None);
         }
+        let is_listed = match source.kind() {
+            ExprKind::Binary(BinaryOp::Interval, ..) => true,
+            ExprKind::Values(Type::Bool | Type::Carrier(_)) => purpose.is_forgiving(),
+            _ => false,
+        };
         let mut elements = match op {
             BinaryOp::Equal => vec![(Term::TRUE, self.eval(source)?)],
-            _ if is_tested_by_form(source)
-                && !matches!(source.kind(), ExprKind::Binary(BinaryOp::Interval, ..)) =>
-            {
-                return Ok(None);
-            }
+            _ if is_tested_by_form(source) && !is_listed => return Ok(None),
             _ => match self.listable(source)? {
                 Some(entries) => entries,
                 None => return Ok(None),
@@ -140,7 +140,7 @@ impl Executor<'_> {
         rows.retain(|(_, values)| {
             values.iter().all(|value| value.as_ref().is_some_and(|value| *value != Symbolic::Never))
         });
-        Ok(Some(Proposal { variables, rows, is_own: true, is_exact: true }))
+        Ok(Some(Proposal { variables, rows, is_exact: true }))
     }
 
     /// The entries of a set, unless it is infinite or a very wide range.
@@ -552,7 +552,6 @@ impl Executor<'_> {
         variable: VarId,
         candidates: Vec<Guarded>,
         purpose: Purpose,
-        first: Option<&Expr>,
     ) -> Lowered<Proposal> {
         let declared = &self.model.variables[variable];
         let at = Expr::variable(variable, declared.span);
@@ -574,11 +573,8 @@ impl Executor<'_> {
         {
             typed = vec![input];
         }
-        let is_own = first.is_some_and(|first| {
-            matches!(first.kind(), ExprKind::Binary(BinaryOp::In | BinaryOp::Equal | BinaryOp::Subset, left, _) if left.as_variable() == Some(variable))
-        });
         let rows = typed.into_iter().map(|(guard, value)| (guard, vec![Some(value)])).collect();
-        Ok(Proposal { variables: vec![variable], rows, is_own, is_exact: false })
+        Ok(Proposal { variables: vec![variable], rows, is_exact: false })
     }
 
     /// One symbolic candidate in place of many constant ones, if that is wanted.

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use dashu::base::BitTest;
 use dashu::integer::IBig;
 use dashu::rational::RBig;
 use rustc_hash::FxBuildHasher;
@@ -106,6 +107,22 @@ impl Value {
         }
     }
 
+    /// The number of parts, at any depth. A big number counts one for each byte.
+    pub fn size(&self) -> usize {
+        match self {
+            Value::Big(number) => {
+                (number.numerator().bit_len() + number.denominator().bit_len()) / 8
+            }
+            Value::Token(inner) => inner.size().saturating_add(1),
+            Value::Tuple(items)
+            | Value::Record(_, items)
+            | Value::Seq(items)
+            | Value::Set(items)
+            | Value::Map(items) => items.0.header.header.size,
+            _ => 1,
+        }
+    }
+
     fn rank(&self) -> u8 {
         match self {
             Value::Unit => 0,
@@ -160,9 +177,17 @@ impl PartialOrd for Value {
     }
 }
 
-/// A shared list of values. It carries its hash, which makes most comparisons immediate.
+/// A shared list of values.
 #[derive(Clone)]
-pub struct Items(ThinArc<u64, Value>);
+pub struct Items(ThinArc<Header, Value>);
+
+#[derive(PartialEq)]
+struct Header {
+    /// It makes most comparisons immediate.
+    hash: u64,
+    /// Shared parts can make a value far too large to walk.
+    size: usize,
+}
 
 impl Items {
     fn from_exact<I>(values: I) -> Self
@@ -170,7 +195,8 @@ impl Items {
         I: ExactSizeIterator<Item = Value> + Rest,
     {
         let hash = FxBuildHasher.hash_one(values.rest());
-        Items(ThinArc::from_header_and_iter(hash, values))
+        let size = values.rest().iter().map(Value::size).fold(1, usize::saturating_add);
+        Items(ThinArc::from_header_and_iter(Header { hash, size }, values))
     }
 }
 
@@ -224,7 +250,7 @@ impl Eq for Items {}
 
 impl Hash for Items {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.header.header);
+        state.write_u64(self.0.header.header.hash);
     }
 }
 

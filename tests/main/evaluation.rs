@@ -131,8 +131,8 @@ fn an_endless_search_names_what_grows() {
 
 #[test]
 fn a_broken_invariant_shows_its_conjunct_and_element() {
-    let text =
-        include_str!("../../fixtures/vdm/crossing.vdmsl").replace(" and barrier = <Down>;", ";");
+    let text = include_str!("../../fixtures/vdm/level-crossing.vdmsl")
+        .replace(" and barrier = <Down>;", ";");
     assert_snapshot!(run("crossing.vdmsl", &text, "", &["check"]));
 }
 
@@ -184,4 +184,34 @@ fn conflicting_axioms_are_named() {
         "@typed f ∈ ℕ @large f > 7 @even f mod 2 = 0 @small f < 5",
         "f"
     ));
+}
+
+#[test]
+fn a_choice_from_a_set_faults_if_its_condition_is_undefined_for_a_member() {
+    for set in ["{1, 2}", "{1, ..., 100}"] {
+        let text = format!(
+            "state S of x : nat init s == s = mk_S(0) end
+             operations Pick() == let n in set {set} be st {{1 |-> 1}}(n) = 1 and n = 1 in x := n;"
+        );
+        assert_eq!(run("s.vdmsl", &text, "", &["check"]).status, 1, "{set}");
+    }
+}
+
+#[test]
+fn a_value_that_doubles_by_sharing_is_refused() {
+    let text = "types T = [seq of T];
+        functions f : nat * T -> T f(n, t) == if n = 0 then t else f(n - 1, [t, t]);
+        state S of x : T init s == s = mk_S(nil) end
+        operations Grow() == x := f(80, nil);";
+    assert_eq!(run("s.vdmsl", text, "", &["check"]).status, 3);
+}
+
+#[test]
+fn an_action_that_a_machine_lacks_is_a_difference_from_any_start() {
+    let text = "state S of x : bool end operations Flip() == x := not x;";
+    let scratch = Scratch::with(&[("s.vdmsl", text)]);
+    scratch.write("other.lts", "P = (jump -> P).");
+    scratch.write("short.lts", "P = (flip -> STOP).");
+    assert_eq!(scratch.run(&["diff", "s.vdmsl", "other.lts"]).status, 1);
+    assert_eq!(scratch.run(&["diff", "s.vdmsl", "short.lts"]).status, 3);
 }

@@ -21,7 +21,7 @@ const TINY: f64 = 8.0;
 const MANY: f64 = 64.0;
 
 /// Up to this many candidates are tried just to see whether a conjunct is undefined for them.
-const AFFORDABLE: f64 = 4_096.0;
+pub(super) const AFFORDABLE: f64 = 4_096.0;
 
 /// What the conjuncts after the current one say before any unknown is chosen.
 struct Outlook {
@@ -37,8 +37,6 @@ struct Plan {
     size: f64,
     /// Values that are no solutions, but for which an earlier conjunct may be undefined.
     probes: Option<Domain>,
-    /// Whether the current conjunct failed to propose the candidates itself.
-    is_guess: bool,
 }
 
 impl<'m> Evaluator<'m> {
@@ -194,45 +192,40 @@ impl<'m> Evaluator<'m> {
         let mut probes = None;
         if !problem.is_forgiving {
             how.is_cautious = true;
-            domain = self.narrow_by_clauses(problem, at..outlook.safe_end, domain, &mut how).0;
+            domain = self.narrow_by_clauses(problem, at..outlook.safe_end, domain, &mut how);
             let size = domain.size();
             let is_all_safe = (at..problem.len()).all(|index| {
                 problem.is_settled(index)
                     || problem.clause(index).is_some_and(|(c, _)| self.is_safe(c))
             });
             if size <= if is_all_safe { TINY } else { AFFORDABLE } {
-                return Plan { target, domain, size, probes, is_guess: false };
+                return Plan { target, domain, size, probes };
             }
             probes = (problem.mode == Mode::Parameters && !is_all_safe).then(|| domain.clone());
             how.is_cautious = false;
         }
         how.context = problem.conjuncts.get(at..).unwrap_or_default();
         let start = if outlook.is_doomed { Domain::empty() } else { domain };
-        let (domain, is_proposed) =
-            self.narrow_by_clauses(problem, at..problem.len(), start, &mut how);
-        Plan { target, size: domain.size(), domain, probes, is_guess: !is_proposed }
+        let domain = self.narrow_by_clauses(problem, at..problem.len(), start, &mut how);
+        Plan { target, size: domain.size(), domain, probes }
     }
 
-    /// Also says whether the first of the clauses bounds the target by itself.
     fn narrow_by_clauses(
         &mut self,
         problem: &Problem,
         clauses: std::ops::Range<usize>,
         mut domain: Domain,
         how: &mut Narrowing,
-    ) -> (Domain, bool) {
-        let (first, mut is_proposed) = (clauses.start, false);
+    ) -> Domain {
         for index in clauses.filter(|index| !problem.is_settled(*index)) {
             if let Some((conjunct, truth)) = problem.clause(index)
                 && conjunct.mentions(how.target.variable)
                 && domain.size() > 1.0
             {
-                let narrowed = self.narrow(conjunct, truth, how);
-                is_proposed |= index == first && narrowed.size().is_finite();
-                domain = domain.meet(narrowed);
+                domain = domain.meet(self.narrow(conjunct, truth, how));
             }
         }
-        (domain, is_proposed)
+        domain
     }
 
     fn follow(
@@ -246,7 +239,7 @@ impl<'m> Evaluator<'m> {
         // An argument of an infinite compound type has defaults as a whole.
         let is_divisible =
             plan.size > MANY && (problem.mode != Mode::Parameters || plan.size.is_finite());
-        problem.guesses += u32::from(plan.is_guess);
+        problem.guesses += 1;
         let flow = match plan.target.point {
             None if is_divisible && let Some(blank) = self.blank(&plan.domain)? => {
                 let flow = self.try_partial(problem, at, variable, blank, found);
@@ -263,7 +256,7 @@ impl<'m> Evaluator<'m> {
                 }
             },
         };
-        problem.guesses -= u32::from(plan.is_guess);
+        problem.guesses -= 1;
         flow
     }
 

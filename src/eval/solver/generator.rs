@@ -2,12 +2,13 @@
 
 use smallvec::SmallVec;
 
+use super::branch::AFFORDABLE;
 use super::domain::Domain;
 use super::{Flow, Found, Mode, Problem};
 use crate::eval::evaluator::{Evaluator, Slot};
 use crate::eval::membership::is_tested_by_form;
 use crate::eval::operator::entries_for;
-use crate::eval::stop::Evaluated;
+use crate::eval::stop::{Evaluated, Stop};
 use crate::model::{BinaryOp, Expr, ExprKind, Type, Value, VarId};
 
 /// Up to this many candidates, trying them all costs less than looking for a better source.
@@ -23,26 +24,44 @@ impl<'m> Evaluator<'m> {
         at: usize,
         found: Found<'_, 'm>,
     ) -> Option<Evaluated<Flow>> {
-        let ExprKind::Binary(BinaryOp::In, pattern, set) = problem.conjuncts.get(at)?.kind() else {
+        let ExprKind::Binary(op @ (BinaryOp::In | BinaryOp::Equal), pattern, set) =
+            problem.conjuncts.get(at)?.kind()
+        else {
             return None;
         };
+        // What a description lists by itself is no guess, so a fault for any of it must be found.
+        let is_strict = problem.is_forgiving && !problem.is_trusting && problem.guesses == 0;
         let is_last = at + 1 == problem.conjuncts.len();
         let mut unknowns = Unknowns::new();
-        if (problem.is_forgiving && !is_last)
+        if (!is_strict && (*op == BinaryOp::Equal || (problem.is_forgiving && !is_last)))
             || !self.is_pattern(pattern, problem.variables, &mut unknowns)
         {
             return None;
         }
-        let domain = match set.kind() {
+        let listed = match set.kind() {
+            _ if *op == BinaryOp::Equal => {
+                self.eval(set).map(|value| Some(Domain::of(vec![value])))
+            }
             ExprKind::Values(Type::Bool | Type::Carrier(_))
-            | ExprKind::Binary(BinaryOp::Interval, ..) => self.set_domain(set).ok()?,
+            | ExprKind::Binary(BinaryOp::Interval, ..) => self.set_domain(set).map(Some),
             _ if is_tested_by_form(set) => return None,
-            _ => match self.eval(set) {
-                Ok(Value::Set(items)) => Domain::Values(items),
-                _ => return None,
-            },
+            _ => self.eval(set).map(|value| match value {
+                Value::Set(items) => Some(Domain::Values(items)),
+                _ => None,
+            }),
         };
-        let most = if is_last { 100_000.0 } else { FEW };
+        let domain = match listed {
+            Err(fault @ Stop::Fault(_)) if is_strict => return Some(Err(fault)),
+            listed => listed.ok()??,
+        };
+        let may_fail = is_strict
+            && domain.size() > FEW
+            && !problem.conjuncts[at + 1..].iter().all(|conjunct| self.is_safe(conjunct));
+        let most = match (is_last, may_fail) {
+            (true, _) => 100_000.0,
+            (false, true) => AFFORDABLE,
+            (false, false) => FEW,
+        };
         match &domain {
             Domain::Values(items) => {
                 let key = if let ExprKind::Tuple(parts) = pattern.kind() {
@@ -119,6 +138,7 @@ impl<'m> Evaluator<'m> {
                 && configured
                     .iter()
                     .all(|(id, domain)| self.get(*id).is_some_and(|value| domain.contains(value)));
+            problem.has_refused |= !fits;
             let flow = if fits { self.search(problem, at + 1, found) } else { Ok(Flow::Continue) };
             unknowns.iter().for_each(|id| self.slots[id.index()] = Slot::Unknown);
             if flow? == Flow::Stop {

@@ -77,7 +77,7 @@ pub(super) struct Problem<'p> {
     pub sampled: Option<VarId>,
     /// The conjuncts that are known to hold, out of order.
     settled: Vec<bool>,
-    /// How many unknowns have a value that no conjunct read so far proposed.
+    /// How many unknowns have a value that no `∈` or `=` read so far listed.
     guesses: u32,
     forgiven: Option<Stop>,
     has_refused: bool,
