@@ -107,7 +107,7 @@ mod tests {
         let mishap =
             guard(Limits::default(), &|_| Verdict::Error, |_| panic!("out of {}", "range"));
         let report = Report { input: "a.vdmsl".into(), ..Report::default() };
-        let outcome = mishap.map(|()| ()).unwrap_err().outcome(report);
+        let outcome = Result::<(), _>::unwrap_err(mishap).outcome(report);
         assert_eq!(outcome.verdict, Verdict::Error);
         assert!(outcome.json.contains("statelift failed on a.vdmsl: out of range"));
     }

@@ -26,6 +26,8 @@ pub struct Version {
     pub doubts: Vec<Doubt>,
     /// Of a snapshot that holds only part of its graph.
     summary: Option<Summary>,
+    /// The actions that it declares, if it is a specification.
+    actions: Vec<Label>,
     subject: Option<Subject>,
 }
 
@@ -33,7 +35,7 @@ impl Version {
     pub fn stored(name: String, snapshot: &Snapshot, report: &mut Report) -> Self {
         report.fidelity = report.fidelity.max(Some(snapshot.about.fidelity));
         let (graph, summary) = (snapshot.graph.clone(), snapshot.about.summary.clone());
-        Self { name, graph, doubts: Vec::new(), summary, subject: None }
+        Self { name, graph, doubts: Vec::new(), summary, actions: Vec::new(), subject: None }
     }
 
     pub fn explored(
@@ -42,13 +44,25 @@ impl Version {
         limits: &Limits,
         report: &mut Report,
     ) -> Result<Self, Diagnostics> {
-        let Explored { graph, doubts, .. } = Explored::new(machine.system(limits)?, limits, report);
-        Ok(Self { name, graph, doubts, summary: None, subject: Some(machine.subject) })
+        let Explored { graph, doubts, system, .. } =
+            Explored::new(machine.system(limits)?, limits, report);
+        let actions = system.actions().into_iter().map(|action| action.label).collect();
+        Ok(Self { name, graph, doubts, summary: None, actions, subject: Some(machine.subject) })
     }
 
     /// Whether the machine may have steps that the graph lacks.
     fn is_partial(&self) -> bool {
         self.summary.is_some() || !self.doubts.iter().all(Doubt::undermines_findings)
+    }
+
+    /// Whether the other surely takes an action that this one lacks, from whatever start.
+    fn lacks_action_of(&self, other: &Version) -> bool {
+        let declared =
+            self.actions.iter().map(|label| label.0.iter().take(1).join("")).collect_vec();
+        let is_foreign = |name: &String| name != ERROR_LABEL && !declared.contains(name);
+        !declared.is_empty()
+            && other.doubts.is_empty()
+            && other.graph.transitions_by_action().keys().any(is_foreign)
     }
 
     fn full_summary(&self, watch: &mut Watch) -> Result<Summary, Limit> {
@@ -95,7 +109,11 @@ impl Comparison<'_> {
             }
         };
         let findings = findings.unwrap_or_default();
-        doubts.retain(|doubt| !findings.is_empty() || !matches!(doubt, Doubt::GuessedStart(_)));
+        let [old, new] = &self.versions;
+        let may_rest_on_start = !findings.is_empty()
+            && !(self.relabelling.is_empty()
+                && (old.lacks_action_of(new) || new.lacks_action_of(old)));
+        doubts.retain(|doubt| may_rest_on_start || !matches!(doubt, Doubt::GuessedStart(_)));
         doubts.dedup_by(|a, b| match (a, b) {
             (Doubt::Limit { limit: a, .. }, Doubt::Limit { limit: b, .. }) => a == b,
             (Doubt::GuessedStart(a), Doubt::GuessedStart(b)) => a == b,

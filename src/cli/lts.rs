@@ -139,7 +139,7 @@ pub fn run(arguments: Arguments) -> Verdict {
 pub(super) struct Explored {
     pub graph: Graph,
     pub doubts: Vec<Doubt>,
-    system: Box<dyn TransitionSystem>,
+    pub system: Box<dyn TransitionSystem>,
     found: Exploration,
 }
 

@@ -78,6 +78,14 @@ pub fn stray_character(character: char, span: Span) -> Diagnostic {
         .at(span)
         .help("save the file as UTF-8, or name its encoding with `--encoding`");
     }
+    if character == '\0' {
+        return Diagnostic::error(
+            Code::Encoding,
+            "this is a zero byte, as in a UTF-16 or a binary file",
+        )
+        .at(span)
+        .help("save the file as UTF-8, or name its encoding, as in `--encoding utf-16le`");
+    }
     let code_point = character as u32;
     let message =
         format!("`{}` (U+{code_point:04X}) has no meaning here", character.escape_debug());

@@ -307,9 +307,11 @@ impl Loader {
             Ok(configuration) => configuration,
             Err(error) => return vec![failed(&folder.files[0].path, error)],
         };
-        let (wanted, mut entries): (Vec<_>, Vec<_>) = (folder.files.iter())
-            .map(|file| self.read(file).map_err(|error| failed(&file.path, error)))
-            .partition_result();
+        let (wanted, mut entries): (Vec<_>, Vec<_>) =
+            folder.files.iter().partition_map(|file| match self.read(file) {
+                Ok(read) => itertools::Either::Left(read),
+                Err(error) => itertools::Either::Right(failed(&file.path, error)),
+            });
         if wanted.is_empty() {
             return entries;
         }

@@ -198,7 +198,8 @@ impl Lexer {
                     if previous.is_none_or(|previous| previous.end + 8 < span(0).start) {
                         self.errors.push(error);
                     }
-                    (None, matched.len())
+                    // A file with one zero byte has thousands.
+                    (None, if first == '\0' { rest.len() } else { matched.len() })
                 }
             };
             lexemes.bump(length - matched.len());

@@ -117,8 +117,8 @@ fn agreeing(first: Substitution, second: Substitution, variables: &[Name]) -> Su
 }
 
 fn assigns(substitution: &Substitution, variable: Ustr) -> bool {
-    let any = |parts: &mut dyn Iterator<Item = &Substitution>| {
-        parts.map(|part| assigns(part, variable)).any(|it| it)
+    let any = |mut parts: &mut dyn Iterator<Item = &Substitution>| {
+        Iterator::any(&mut parts, |part| assigns(part, variable))
     };
     match &*substitution.form {
         Form::Assign(targets, _)
