@@ -10,6 +10,7 @@ mod evaluation;
 mod eventb;
 mod extraction;
 mod fsp;
+mod fuzz;
 mod ground;
 mod inputs;
 mod pictures;
