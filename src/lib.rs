@@ -62,4 +62,6 @@ pub mod snapshot;
 
 pub mod project;
 
+pub mod simulate;
+
 pub mod cli;

@@ -122,6 +122,10 @@ impl Sources {
         self.0.read()[id.0 as usize].clone()
     }
 
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.0.read().iter().map(|file| file.path.clone()).unique().collect()
+    }
+
     pub fn whole(&self, id: FileId) -> Span {
         Span::new(id, 0..self.file(id).text.len())
     }

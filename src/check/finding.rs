@@ -22,6 +22,8 @@ pub enum FindingKind {
     Idle,
     /// A finding that the configuration expects was not made.
     Expectation,
+    /// A hook of a simulation failed, or gave what a guard or an axiom forbids.
+    Hook,
     #[serde(untagged)]
     Fault(FaultKind),
 }

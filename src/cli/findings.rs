@@ -143,7 +143,7 @@ pub fn counts_text(counts: Counts) -> String {
     }
 }
 
-fn finding_text(sources: &Sources, finding: &Finding) -> String {
+pub fn finding_text(sources: &Sources, finding: &Finding) -> String {
     let kind = serde_json::to_value(finding.kind).unwrap_or_default();
     let name = finding.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
     let mut text = format!("\n{}{name}: {}\n", kind.as_str().unwrap_or_default(), finding.message);
@@ -199,7 +199,7 @@ fn place_text(sources: &Sources, preposition: &str, span: Span) -> String {
     format!("  {preposition} {file}:{line}:{column}{part}: {excerpt}\n")
 }
 
-fn valuation_text(valuation: &Valuation) -> String {
+pub fn valuation_text(valuation: &Valuation) -> String {
     valuation.iter().map(|(name, value)| format!("{name} = {value}")).join(", ")
 }
 

@@ -12,6 +12,7 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::eval::System;
 use crate::lts::{Fidelity, Goal, Limits, explore};
 use crate::project::{CONFIG_FILE, Entry, Loader, Selection};
+use crate::simulate::{BINDINGS, HOOKS, first_picture, hook_stubs};
 
 /// A short search is enough to meet the assumptions, and to see what grows.
 const STATES_EXPLORED: usize = 2_000;
@@ -23,6 +24,12 @@ pub struct Arguments {
     /// Where to write, or - for standard output [default: statelift.toml beside the input]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write stubs for the hooks that a simulation lacks instead, as INPUT.rhai
+    #[arg(long)]
+    hooks: bool,
+    /// Write a first picture and its bindings instead, as INPUT.svg and INPUT.picture.toml
+    #[arg(long, conflicts_with_all = ["hooks", "output"])]
+    picture: bool,
     #[command(flatten)]
     model: ModelOptions,
 }
@@ -41,6 +48,23 @@ fn write(
     entry: &Entry,
     report: &mut Report,
 ) -> Result<(), Diagnostics> {
+    if arguments.hooks {
+        let stubs = hook_stubs(&loader.load(entry)?.specified()?.model);
+        let Some(text) = stubs else {
+            report.text = "nothing is missing, so no hooks are needed\n".into();
+            return Ok(());
+        };
+        let path = arguments.output.clone().unwrap_or_else(|| entry.input.with_extension(HOOKS));
+        return create(&path, text, report);
+    }
+    if arguments.picture {
+        let drawing = entry.input.with_extension("svg");
+        let existing = drawing.exists().then(|| loader.read_file(&drawing)).transpose()?;
+        let mut subject = loader.load(entry)?;
+        let (svg, bindings) = first_picture(&subject.specified()?.model, &drawing, existing)?;
+        create(&entry.input.with_extension(BINDINGS), bindings, report)?;
+        return svg.map_or(Ok(()), |svg| create(&drawing, svg, report));
+    }
     let instance = loader.load(entry)?.specified()?.instance(None)?;
     let system = System::new(instance.clone(), Vec::new())?;
     let found = explore(
@@ -63,17 +87,21 @@ fn write(
         arguments.input.parent().unwrap_or(Path::new(""))
     };
     let path = arguments.output.clone().unwrap_or_else(|| folder.join(CONFIG_FILE));
+    create(&path, text, report)
+}
+
+fn create(path: &Path, text: String, report: &mut Report) -> Result<(), Diagnostics> {
     if path == Path::new("-") {
         report.text = text;
         return Ok(());
     }
-    File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
+    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(
         |error| {
             Diagnostic::error(Code::Unwritable, format!("cannot write {}: {error}", path.display()))
                 .help("name another file with `-o`, or use `-o -` to see the text")
         },
     )?;
-    report.text = format!("wrote {}\n", path.display());
+    report.text += &format!("wrote {}\n", path.display());
     report.output = Some(path.display().to_string());
     Ok(())
 }

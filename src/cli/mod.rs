@@ -22,7 +22,10 @@ mod refines;
 mod report;
 mod reporter;
 mod search;
+mod serve;
+mod simulate;
 mod snapshot;
+mod stepping;
 mod templates;
 mod translate;
 mod typecheck;
@@ -68,6 +71,10 @@ enum Command {
     Refines(refines::Arguments),
     /// List the proof obligations, and search each for a counterexample
     Obligations(obligations::Arguments),
+    /// Step through a machine, run it at random, or replay a trace
+    Simulate(simulate::Arguments),
+    /// Step through a machine in the browser
+    Serve(serve::Arguments),
     /// Parse and type-check specifications
     Typecheck(typecheck::Arguments),
     /// Print the value of an expression in the initial state
@@ -97,6 +104,8 @@ impl Command {
             Command::Templates(arguments) => templates::run(arguments),
             Command::Refines(arguments) => refines::run(arguments),
             Command::Obligations(arguments) => obligations::run(arguments),
+            Command::Simulate(arguments) => simulate::run(arguments),
+            Command::Serve(arguments) => serve::run(arguments),
             Command::Completions { shell } => manual::completions(shell, Cli::command()),
             Command::Man => manual::man(Cli::command()),
             Command::Typecheck(arguments) => typecheck::run(arguments),

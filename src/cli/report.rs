@@ -17,6 +17,7 @@ use crate::eval::Conjunct;
 use crate::lts::{Fairness, Fidelity};
 use crate::project::Entry;
 use crate::project::outputs::FileStatus;
+use crate::simulate::Tally;
 use crate::source::{Location, Sources};
 
 /// In order of rank: the greatest over all inputs gives the exit status.
@@ -118,6 +119,9 @@ pub struct Report {
     pub conjuncts: Vec<Conjunct>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub obligations: Vec<ObligationReport>,
+    /// What a simulation did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub simulation: Option<Tally>,
     /// What `eval` computed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,

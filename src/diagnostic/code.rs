@@ -31,6 +31,10 @@ codes! {
     Internal = 9, "statelift itself failed on an input.";
     Snapshot = 10, "A snapshot is damaged, or in a later format.";
     Revision = 11, "git cannot give a revision.";
+    Hook = 20, "A hook is malformed, fails, or gives a value of the wrong type.";
+    Trace = 21, "A trace file is damaged, or in a later format.";
+    Picture = 22, "A picture or its bindings are malformed.";
+    Listen = 23, "The server cannot listen at an address.";
     Tool = 30, "A program that statelift runs is missing, or has failed.";
 
     Character = 100, "A character or literal is not part of the notation.";

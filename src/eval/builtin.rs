@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::evaluator::Evaluator;
 use super::operator;
-use super::stop::Evaluated;
+use super::stop::{Evaluated, Stop};
 use crate::model::{Builtin, Expr, Value};
 
 impl Evaluator<'_> {
@@ -33,6 +33,9 @@ impl Evaluator<'_> {
                 }
                 Ok(Value::Unit)
             }
+            Builtin::Host(function) if let Some(host) = &self.model.host => host
+                .call(self.model, function, &arguments)
+                .map_err(|error| Stop::Undecided(error.into())),
             _ => self.settle(operator::irrational(builtin, first), expr),
         }
     }

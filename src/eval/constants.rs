@@ -27,6 +27,7 @@ const MOST_GROWTH: usize = 12;
 /// Where the default integers give no solution, these reaches are tried in turn.
 const WIDER_INTEGERS: [i64; 3] = [10, 100, 2_000];
 
+#[derive(Clone)]
 pub struct Constants {
     pub variables: Vec<VarId>,
     /// Each has a value for each of the variables.
@@ -78,6 +79,9 @@ pub fn choose(
     for (id, carrier) in
         model.carriers.iter().filter(|(id, carrier)| carrier.deferred && !stated[id.index()].1)
     {
+        if model.representations.contains_key(&id) {
+            continue;
+        }
         let size = chooser.sizes[id.index()];
         let why = if size == wanted[id.index()] { "" } else { ", to meet the axioms" };
         universe.assume(format!(

@@ -66,6 +66,21 @@ impl Instance {
         Ok(instance)
     }
 
+    /// The same choices, for a copy of the model to which expressions have been added.
+    pub fn extended(&self, model: Arc<Model>) -> Instance {
+        let sizes = self.universe.carriers.iter().map(|elements| elements.len()).collect_vec();
+        let universe = Universe::new(model, &sizes, None);
+        universe.find_defaults();
+        Instance {
+            labeller: Labeller::new(&universe),
+            universe,
+            constants: self.constants.clone(),
+            chosen: self.chosen.clone(),
+            guessed_start: self.guessed_start.clone(),
+            guessed: self.guessed.clone(),
+        }
+    }
+
     /// A fault in a configured domain is an error in the input, not a finding.
     fn check_domains(&self) -> Result<(), Diagnostic> {
         let model = self.model();

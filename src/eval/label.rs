@@ -138,6 +138,48 @@ impl Labeller {
         values.collect()
     }
 
+    /// The value that some segments encode. Functions kept as expressions cannot be read back.
+    pub fn decode(&self, segments: &[Segment]) -> Option<Value> {
+        let name = match segments.first()? {
+            Segment::Number(number) => return Some(Value::Int((*number).into())),
+            Segment::Name(name) => name,
+        };
+        let parts = |from: usize| -> Option<Vec<Value>> {
+            self.split(segments.get(from..)?).into_iter().map(|part| self.decode(part)).collect()
+        };
+        let text = || inexact(&segments.get(1)?.to_string());
+        Some(match name.as_str() {
+            "unit" => Value::Unit,
+            "nil" => Value::Nil,
+            "true" | "false" => Value::Bool(*name == "true"),
+            "big" => Value::integer(text()?.replace('m', "-").parse().ok()?),
+            "ratio" => {
+                let (above, below) = parts(1)?.iter().flat_map(Value::as_number).collect_tuple()?;
+                Value::number((!below.is_zero()).then(|| above / below)?)
+            }
+            "char" => Value::Char(text()?.chars().next()?),
+            "text" => Value::string(&text()?),
+            "quote" => Value::Symbol(text()?.as_str().into()),
+            "token" => Value::Token(parts(1)?.pop()?.into()),
+            "pair" => Value::Tuple(parts(1)?.into()),
+            "tuple" => Value::Tuple(parts(2)?.into()),
+            "seqOf" => Value::Seq(parts(2)?.into()),
+            "setOf" => Value::set(parts(2)?),
+            "mapOf" => {
+                let entries = parts(2)?.into_iter().tuples().map(|(a, b)| Value::pair(a, b));
+                Value::Map(entries.sorted().collect())
+            }
+            _ if let Some((symbol, _)) = self.symbols.iter().find(|it| it.1 == name) => {
+                Value::Symbol(*symbol)
+            }
+            _ => self.others.iter().filter(|it| it.1 == name).find_map(|it| match it.0 {
+                Named::Token(token) => Some(token.clone()),
+                Named::Record(id) => Some(Value::Record(*id, parts(1)?.into())),
+                Named::Symbol | Named::Action(_) => None,
+            })?,
+        })
+    }
+
     /// How many of the segments encode the first value.
     fn length(&self, segments: &[Segment]) -> usize {
         let (mut length, mut values_left) = (0, 1);
@@ -264,6 +306,22 @@ fn exact(text: &str) -> String {
     };
     let segment = legal(text.chars().map(escape).collect());
     if Label::KEYWORDS.contains(&segment.as_str()) { format!("_{segment}") } else { segment }
+}
+
+/// The text that [`exact`] spells this way.
+fn inexact(segment: &str) -> Option<String> {
+    let (mut text, mut rest) = (String::new(), segment.chars());
+    while let Some(character) = rest.next() {
+        text.push(match (character, (character == '_').then(|| rest.next()).flatten()) {
+            (_, Some('x')) => {
+                let digits: String = rest.by_ref().take_while(|digit| *digit != '_').collect();
+                char::from_u32(u32::from_str_radix(&digits, 16).ok()?)?
+            }
+            (_, Some(escaped)) => escaped,
+            (plain, None) => plain,
+        });
+    }
+    Some(text)
 }
 
 fn legal(segment: String) -> String {

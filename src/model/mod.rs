@@ -11,6 +11,7 @@
 mod arena;
 mod expr;
 mod footprint;
+mod host;
 mod machine;
 mod operator;
 mod paths;
@@ -23,12 +24,14 @@ mod walk;
 pub use arena::{Arena, Id};
 pub use expr::{Binder, Expr, ExprKind, Lambda, Otherwise};
 pub use footprint::Footprint;
+pub use host::{Host, Representation};
 pub use machine::{Action, Condition, Convergence, Guess, Machine, Witness};
 pub use operator::{BinaryOp, Builtin, Division, Relations, UnaryOp};
 pub use types::{Carrier, Field, NamedType, RecordType, Type};
 pub use value::{Closure, Items, Value};
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use ustr::Ustr;
 
@@ -66,6 +69,10 @@ pub struct Model {
     pub bounds: Bounds,
     /// What the front end had to assume, in words for the report.
     pub assumptions: Vec<String>,
+    /// Present only in a simulation with hooks.
+    pub host: Option<Arc<dyn Host>>,
+    /// The carrier sets that hooks have made infinite.
+    pub representations: BTreeMap<CarrierId, Representation>,
 }
 
 impl Model {
@@ -84,6 +91,8 @@ impl Model {
             machine: None,
             bounds: Bounds::default(),
             assumptions: Vec::new(),
+            host: None,
+            representations: BTreeMap::new(),
         }
     }
 

@@ -148,4 +148,6 @@ pub enum Builtin {
     Read,
     /// Writes its arguments for `statelift eval`; a search discards them.
     Print,
+    /// A function of the model's [`super::Host`], by number.
+    Host(usize),
 }

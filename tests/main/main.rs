@@ -2,6 +2,7 @@
 
 mod agreement;
 mod batch;
+mod browser;
 mod checking;
 mod ci;
 mod classical_b;
@@ -17,6 +18,8 @@ mod pictures;
 mod promela;
 mod random;
 mod refinement;
+mod serving;
+mod simulation;
 mod snapshot;
 mod support;
 mod translation;

@@ -39,6 +39,9 @@ impl Evaluator<'_> {
             Type::Symbol(name) => Domain::of(vec![Value::Symbol(*name)]),
             Type::Int { least } => Domain::Numbers { low: *least, high: None, whole: true },
             Type::Real => Domain::Numbers { low: None, high: None, whole: false },
+            Type::Carrier(carrier) if model.representations.contains_key(carrier) => {
+                Domain::Typed(ty.clone(), Domain::All.into())
+            }
             Type::Carrier(carrier) => {
                 Domain::Values(self.universe.carriers[carrier.index()].clone())
             }

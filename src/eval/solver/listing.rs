@@ -230,6 +230,12 @@ impl Evaluator<'_> {
         window: &mut Window,
         fits: bool,
     ) -> Evaluated<Vec<Value>> {
+        if let Type::Carrier(carrier) = ty
+            && let Some(it) = self.model.representations.get(carrier)
+        {
+            window.is_partial = true;
+            return Ok(it.samples.iter().filter(|value| inner.contains(value)).cloned().collect());
+        }
         if !fits && let Some(defaults) = self.default_values(ty)? {
             let allowed = self.filter(defaults, |this, value| {
                 Ok(inner.contains(value) && this.has_type(value, ty)?)
