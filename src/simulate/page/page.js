@@ -27,6 +27,25 @@ const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.
 const inputById = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (byId(id));
 const listed = (/** @type {Valuation} */ values) => values.map((pair) => pair.join(" = ")).join(", ");
 
+/** The elements of a set or map, with the text between them at the odd places. @param {string} value */
+function pieces(value) {
+  if (!/^\{.*\}$/.test(value)) return [value];
+  const found = ["", "{", ""];
+  let depth = 0;
+  for (const token of value.slice(1, -1).split(/(, )/)) {
+    if (token === ", " && depth === 0) found.push(token, "");
+    else found[found.length - 1] += token;
+    depth += token.replace(/[^([{]/g, "").length - token.replace(/[^)\]}]/g, "").length;
+  }
+  return [...found, "}"];
+}
+
+/** @type {(value: string, before: ?string) => {text: string, isNew: boolean}[]} */
+const compared = (value, before) => {
+  const old = pieces(before ?? value);
+  return pieces(value).map((text, index) => ({ text, isNew: index % 2 === 0 && text !== "" && !old.includes(text) }));
+};
+
 /** @type {<T extends Element>(element: T, attributes: Record<string, string | number>, children: Child[]) => T} */
 const fill = (element, attributes, children) => {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
@@ -116,7 +135,9 @@ function showState({ variables, invariants }) {
   byId("state").replaceChildren(...variables.map(({ name, value, before }) =>
     html("tr", { class: before ? "changed" : "" },
       html("th", { scope: "row" }, name),
-      html("td", {}, value, before && html("div", { class: "note" }, `was ${before}`)))));
+      html("td", {},
+        ...compared(value, before).map(({ text, isNew }) => (isNew ? html("mark", {}, text) : text)),
+        before && html("div", { class: "note" }, `was ${before}`)))));
   byId("claims").hidden = invariants.length === 0;
   byId("invariants").replaceChildren(...invariants.map(({ name, text, truth }) =>
     html("li", { class: truth, title: truth }, html("strong", {}, name), html("code", {}, text))));
@@ -170,7 +191,7 @@ function showHistory({ history, position, traces }) {
 }
 
 /** The state before, this one, and those that one step leads to. @param {View} view */
-function showGraph({ actions, history, position, problems }) {
+function showGraph({ actions, history, position, problems, variables }) {
   const all = actions.flatMap((action) => action.choices.map((step, rank) => ({ step, rank })));
   // Each action gets a place before any gets a second.
   const next = all.sort((a, b) => a.rank - b.rank).slice(0, MOST_NEIGHBOURS).map(({ step }) => step);
@@ -197,7 +218,12 @@ function showGraph({ actions, history, position, problems }) {
     parts.push(arrow(121, 149, middle), sending(before, { command: "jump", position: position - 1 }));
   }
   next.forEach(({ number, text, changes, fault, visited }, row) => {
-    const detail = fault ?? (visited ? `the state of step ${visited - 1}` : listed(changes));
+    const news = changes.map(([name, value]) => {
+      const parts = compared(value, variables.find((variable) => variable.name === name)?.value ?? null);
+      const added = parts.filter(({ isNew }) => isNew).map((part) => part.text);
+      return `${name}: ${added.join(", ") || value}`;
+    });
+    const detail = fault ?? (visited ? `the state of step ${visited - 1}` : news.join("; "));
     const after = node(340, row * 44 + 22, 299, fault ? "link bad" : "link", text, detail);
     parts.push(arrow(281, 339, row * 44 + 22), sending(after, { command: "choose", number }));
   });
