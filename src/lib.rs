@@ -46,6 +46,8 @@ pub mod front;
 
 pub mod eval;
 
+pub mod process;
+
 pub mod ground;
 
 pub mod fast;

@@ -1,5 +1,6 @@
 //! Verification of any transition system.
 
+mod assertion;
 mod coverage;
 mod cycles;
 mod expectation;
@@ -13,6 +14,7 @@ mod safety;
 #[cfg(test)]
 mod twins;
 
+pub use assertion::assertion;
 pub use coverage::{Coverage, coverage};
 pub use expectation::Expectation;
 pub use finding::{Finding, FindingKind, Step, Trace, Valuation};

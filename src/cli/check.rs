@@ -7,6 +7,7 @@ use super::coverage::CoverageOptions;
 use super::findings::{FindingReport, counts_text, plural};
 use super::options::ModelOptions;
 use super::picture::PictureOptions;
+use super::processes::{checks_assertions, only_assertions};
 use super::report::{Report, Verdict};
 use super::search::SearchOptions;
 use crate::back::picture::Picture;
@@ -103,6 +104,15 @@ fn check_entry(
         return Err(error.help("write `--picture pictures/`").into());
     }
     let expectations = subject.expectations()?;
+    let has_assertions = checks_assertions(&subject, loader);
+    let Arguments { ltl, progress, starvation, with_fsp, with, picture, .. } = arguments;
+    let asks_more = !ltl.is_empty() || *progress || *starvation || !expectations.is_empty();
+    let asks_more = asks_more || with_fsp.is_some() || with.is_some() || picture.is_some();
+    let has_main =
+        subject.controller.is_some() || subject.script().is_some_and(|it| it.0.main().is_some());
+    if has_assertions && !has_main && !asks_more && !arguments.fail_on_idle {
+        return only_assertions(&subject, loader, &limits, report).map(|()| Vec::new());
+    }
     let (mut checkable, structure) = match arguments.with {
         Some(Tool::Spin) => subject
             .dissected(loader, &arguments.ltl, &limits)
@@ -174,6 +184,9 @@ fn check_entry(
         results.held.clear();
     }
     results.doubts.append(&mut checkable.doubts);
+    if has_assertions {
+        subject.check_assertions(&request.limits, &mut results)?;
+    }
     if let Some(alone) = alone {
         let is_property = |kind| !matches!(kind, FindingKind::Deadlock | FindingKind::Fault(_));
         results.findings.extend(alone.findings.into_iter().filter(|it| is_property(it.kind)));

@@ -70,7 +70,11 @@ impl Version {
     }
 
     fn gate(&self, trace: &[Label], relabelling: &Relabelling, limits: &Limits) -> Option<Gate> {
-        let Form::Specified(specified) = &self.subject.as_ref()?.form else { return None };
+        let Form::Specified(specified) =
+            &self.subject.as_ref().filter(|it| it.controller.is_none())?.form
+        else {
+            return None;
+        };
         let system = System::new(specified.instance(limits.deadline).ok()?, Vec::new()).ok()?;
         let spell = relabelling.spelling();
         system.gate(trace, &|label| spell(label).pop())

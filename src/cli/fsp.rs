@@ -9,7 +9,7 @@ use super::report::{Report, Verdict};
 use super::translate::{self, Job};
 use crate::back::fsp::{LabelOrder, Request, Style, Translation, Untranslated, Verified, verify};
 use crate::check::{Finding, FindingKind, Step, Trace};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::eval::DEFAULT_VALUATIONS;
 use crate::front::Expected;
 use crate::front::fsp::{Failure, Program};
@@ -126,6 +126,19 @@ fn summary(translation: &Translation) -> String {
 
 impl Arguments {
     fn write(&self, job: Job, report: &mut Report) -> Result<Option<String>, Diagnostics> {
+        if job.subject.script().is_some() {
+            let Form { style, labels, observe } = &self.form;
+            let is_plain =
+                matches!(style, Style::Auto | Style::Listing) && *labels == LabelOrder::default();
+            if !is_plain || observe.is_some() || self.verify || self.with_fsp.is_some() {
+                let error =
+                    Diagnostic::error(Code::Usage, "a process is written only as a plain listing");
+                let help =
+                    "leave out `--style`, `--labels`, `--observe`, `--verify` and `--with-fsp`";
+                return Err(error.help(help).into());
+            }
+            return super::processes::listing(job, report);
+        }
         let loader = job.loader;
         let own = self.with_fsp.as_ref().map(|path| loader.read_file(path)).transpose()?;
         let program = own.map(|file| Program::parse(&loader.sources, file)).transpose()?;

@@ -17,6 +17,7 @@ mod manual;
 mod obligations;
 mod options;
 mod picture;
+mod processes;
 mod promela;
 mod refines;
 mod report;

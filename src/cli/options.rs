@@ -32,6 +32,12 @@ pub struct ModelOptions {
     /// The configuration [default: statelift.toml, beside the input or above it]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Let a CSPm process decide which operations are called
+    #[arg(long, value_name = "FILE")]
+    controller: Option<PathBuf>,
+    /// The controller's process [default: MAIN, or else the last]
+    #[arg(long, value_name = "NAME", requires = "controller")]
+    process: Option<String>,
     /// Replace a value, a constant or the axiom that defines it
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     constants: Vec<(String, String)>,
@@ -58,6 +64,8 @@ impl ModelOptions {
             target: self.target.clone(),
             all_targets: self.all_targets,
             config: self.config.clone(),
+            controller: self.controller.clone(),
+            process: self.process.clone(),
             constants: self.constants.clone(),
             set_size: self.set_size.map(|size| size as usize),
             integers: self.integers,

@@ -28,7 +28,7 @@ fn promela(
     mut job: Job,
     report: &mut Report,
 ) -> Result<Option<String>, Diagnostics> {
-    if let Ok(specified) = job.subject.specified() {
+    if let Ok(specified) = job.subject.machine() {
         specified.model.bounds.valuations.get_or_insert(DEFAULT_VALUATIONS);
     }
     let (checkable, structure) = job.subject.dissected(job.loader, &arguments.ltl, &job.limits)?;

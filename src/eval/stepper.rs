@@ -3,6 +3,10 @@
 //! Each action and each conjunct of the invariant is evaluated once for each combination of the
 //! variables that it reads, and a conjunct only after a step that changes one of those.
 
+mod caller;
+
+pub use caller::{Call, Caller, Query};
+
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -230,6 +234,16 @@ impl<'s> Stepper<'s> {
             &system.guards[index],
             &mut firing,
         );
+        let effects = self.effects(index, &mut firing);
+        if !firing.read_invariants {
+            self.actions[index].put(effects.clone());
+        }
+        self.firing = firing;
+        effects
+    }
+
+    fn effects(&mut self, index: usize, firing: &mut Firing) -> Rc<Effects> {
+        let system = self.cursor.system;
         let mut effects = Effects { is_sampled: firing.is_sampled, ..Effects::default() };
         for step in firing.steps.drain(..) {
             let writes = step.outcome.and_then(|writes| {
@@ -244,12 +258,7 @@ impl<'s> Stepper<'s> {
             ));
         }
         effects.may_repeat = firing.has_branched;
-        let effects = Rc::new(effects);
-        if !firing.read_invariants {
-            self.actions[index].put(effects.clone());
-        }
-        self.firing = firing;
-        effects
+        Rc::new(effects)
     }
 
     fn label(&mut self, action: usize, values: Arguments) -> LabelId {

@@ -5,6 +5,8 @@
 
 pub mod aut;
 pub mod b;
+pub mod csp;
+pub mod eb3;
 pub mod fsp;
 pub mod ltl;
 pub mod syntax;

@@ -15,6 +15,7 @@ mod host;
 mod machine;
 mod operator;
 mod paths;
+pub mod process;
 mod refinement;
 mod show;
 mod types;

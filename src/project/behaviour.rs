@@ -1,4 +1,4 @@
-//! Inputs that describe behaviour directly: FSP, Aldebaran files and snapshots.
+//! Inputs that describe behaviour directly: FSP, CSPm, EB3, Aldebaran files and snapshots.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,12 +8,14 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::aut;
 use crate::front::fsp::{Compiled, Failure, Import, Program};
 use crate::lts::{Graph, Limits};
+use crate::model::process::Script;
 use crate::snapshot::Snapshot;
 use crate::source::FileId;
 
 #[derive(Clone)]
 pub enum Behaviour {
     Fsp(Box<Program>),
+    Processes(Arc<Script>),
     Aut(Arc<Graph>),
     Snapshot(Arc<Snapshot>),
 }
@@ -25,6 +27,7 @@ impl Behaviour {
         file: FileId,
     ) -> Result<Self, Diagnostic> {
         Ok(match notation {
+            Notation::Csp | Notation::Eb3 => Behaviour::Processes(loader.script(notation, file)?),
             Notation::Aut => Behaviour::Aut(Arc::new(aut::read(&loader.sources, file)?)),
             Notation::Snapshot => {
                 Behaviour::Snapshot(Arc::new(Snapshot::read(&loader.sources, file)?))
@@ -47,10 +50,13 @@ impl Behaviour {
                         |_| error(format!("`--set {name}` needs a whole number, not `{value}`"));
                     program.set(name, value.trim().parse().map_err(wrong)?);
                 }
+                Behaviour::Processes(script)
+                    if script.constants.contains(&name.as_str().into()) => {}
                 _ if lenient => {}
                 _ => {
-                    return Err(error(format!("there is no constant `{name}`"))
-                        .help("`--set` replaces a `const` of FSP"));
+                    return Err(error(format!("there is no constant `{name}`")).help(
+                        "`--set` replaces a `const` of FSP, or a definition with no parameters",
+                    ));
                 }
             }
         }

@@ -66,7 +66,7 @@ impl Subject {
                     line: sources.location(span).line,
                 };
                 let text = sources.add_fragment(&source.path, fragment, &source.text[span.range()]);
-                let specified = self.specified().map_err(|error| error.at(span))?;
+                let specified = self.machine().map_err(|error| error.at(span))?;
                 stated.predicates.push(specified.expression(text, Expected::Predicate)?);
             }
             stated.labels.extend(parsed.labels);
@@ -115,7 +115,7 @@ impl Subject {
     ) -> Result<(Checkable, Structure), Diagnostics> {
         let Stated { properties, predicates, labels } = self.stated(loader, formulas)?;
         let (mut checkable, structure) = match &self.form {
-            Form::Specified(specified) => {
+            Form::Specified(specified) if self.controller.is_none() => {
                 let instance = specified.instance(limits.deadline)?;
                 let system = Box::new(System::new(instance.clone(), predicates.clone())?);
                 (Checkable::plain(system), Structure::Machine(instance, predicates))
@@ -125,7 +125,7 @@ impl Subject {
                 let network = std::mem::take(&mut compiled.network);
                 (compiled.into(), Structure::Processes(network))
             }
-            Form::Behaviour(_) => (Checkable::plain(self.system(limits)?), Structure::States),
+            _ => (Checkable::plain(self.system_with(predicates, limits)?), Structure::States),
         };
         check_labels(&*checkable.system, &labels)?;
         checkable.properties.extend(properties);

@@ -47,7 +47,7 @@ impl Subject {
                     && !bounded.constraints.iter().any(|known| known == next)
             });
             match next {
-                Some(next) if self.specified()?.constrain(next).is_ok() => {
+                Some(next) if self.machine()?.constrain(next).is_ok() => {
                     bounded.constraints.push(next.to_owned());
                 }
                 _ => return Ok(bounded),

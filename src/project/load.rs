@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::discover::{Folder, Found, Generated, InputFile, any_path};
-use super::{Behaviour, Notation, Settings, Specified};
+use super::{Behaviour, Controller, Notation, Settings, Specified};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::{Inputs, Specification, Standing, Target, Unit};
 use crate::lts::Limits;
@@ -21,6 +21,9 @@ pub struct LoadOptions {
     pub target: Option<String>,
     pub all_targets: bool,
     pub config: Option<PathBuf>,
+    /// A CSPm file, and the process in it that controls the machine.
+    pub controller: Option<PathBuf>,
+    pub process: Option<String>,
     pub constants: Vec<(String, String)>,
     pub set_size: Option<usize>,
     pub integers: Option<(i64, i64)>,
@@ -105,6 +108,7 @@ pub struct Subject {
     pub name: String,
     pub settings: Settings,
     pub form: Form,
+    pub controller: Option<Controller>,
 }
 
 pub enum Form {
@@ -115,13 +119,22 @@ pub enum Form {
 impl Subject {
     /// For the commands that need variables and expressions.
     pub fn specified(&mut self) -> Result<&mut Specified, Diagnostic> {
+        if self.controller.is_some() {
+            let error = Diagnostic::error(Code::Usage, "this works only on the machine alone");
+            return Err(error.help("leave out `--controller`"));
+        }
+        self.machine()
+    }
+
+    /// As [`Subject::specified`], for a caller that takes any controller into account.
+    pub fn machine(&mut self) -> Result<&mut Specified, Diagnostic> {
         match &mut self.form {
             Form::Specified(specified) => Ok(specified),
             Form::Behaviour(_) => Err(Diagnostic::error(
                 Code::Usage,
                 format!("{} has no variables or expressions", self.name),
             )
-            .help("this needs a specification, not FSP or an LTS")),
+            .help("this needs a specification, not a process or an LTS")),
         }
     }
 
@@ -145,12 +158,14 @@ impl Subject {
 
     /// Whether `--set` could replace something of this name.
     pub fn has_set(&self, name: &str) -> bool {
+        let is_in_script = self.script().is_some_and(|it| it.0.constants.contains(&name.into()));
         match &self.form {
+            _ if is_in_script => true,
             Form::Specified(it) => {
                 it.model.assumptions.iter().any(|it| it.starts_with(&format!("{name} = ")))
             }
             Form::Behaviour(Behaviour::Fsp(program)) => program.constants().contains(&name),
-            Form::Behaviour(Behaviour::Aut(_) | Behaviour::Snapshot(_)) => false,
+            Form::Behaviour(_) => false,
         }
     }
 }
@@ -281,13 +296,25 @@ impl Loader {
         };
         let lenient = self.shared_options || content.in_batch;
         let settings = content.settings.clone();
+        let mut controller = None;
         let form = match &content.origin {
             Origin::Specification(it) => {
-                Form::Specified(Box::new(Specified::lower(self, &**it, name, &settings, lenient)?))
+                controller =
+                    self.options.controller.as_ref().map(|it| self.controller(it)).transpose()?;
+                let elsewhere = controller.as_ref().map_or(&[][..], |it| &it.script.constants);
+                let lowered = Specified::lower(self, &**it, name, &settings, elsewhere, lenient)?;
+                Form::Specified(Box::new(lowered))
+            }
+            Origin::Behaviour(_) if self.options.controller.is_some() && !self.shared_options => {
+                let error =
+                    Diagnostic::error(Code::Usage, format!("{name} has no operations to control"));
+                return Err(error
+                    .help("`--controller` needs a B, Event-B or VDM-SL machine")
+                    .into());
             }
             Origin::Behaviour(it) => Form::Behaviour(it.clone().with_constants(self, lenient)?),
         };
-        Ok(Subject { name: name.clone(), settings, form })
+        Ok(Subject { name: name.clone(), settings, form, controller })
     }
 
     fn configuration(&self, folder: &Path) -> Result<Settings, Diagnostic> {
@@ -320,7 +347,7 @@ impl Loader {
         let place =
             Place { folder, wanted: &inputs.wanted, configuration: &configuration, selection };
         let mut units = match folder.notation {
-            Notation::Fsp | Notation::Aut | Notation::Snapshot => {
+            Notation::Csp | Notation::Eb3 | Notation::Fsp | Notation::Aut | Notation::Snapshot => {
                 inputs.wanted.iter().map(|&file| self.behaviour_entries(file, &place)).collect_vec()
             }
             notation => notation
@@ -337,7 +364,7 @@ impl Loader {
         entries
     }
 
-    /// Each FSP or Aldebaran file stands alone.
+    /// Each file of processes or transitions stands alone.
     fn behaviour_entries(&self, file: FileId, place: &Place) -> UnitEntries {
         let (path, folder) = (&self.sources.file(file).path, place.folder);
         let entry =
@@ -356,6 +383,9 @@ impl Loader {
                 return whole(program.validate(&Limits::default()));
             }
             Behaviour::Fsp(program) => (program.targets().collect(), program.default_target()),
+            Behaviour::Processes(it) => {
+                (it.targets.iter().map(|(name, _)| name.as_str()).collect(), it.default_target())
+            }
             Behaviour::Aut(_) => (vec![&*stem], Some(&*stem)),
             Behaviour::Snapshot(it) => (vec![&*it.about.machine], Some(&*it.about.machine)),
         };
@@ -480,7 +510,7 @@ fn no_machine(input: &Path) -> Diagnostic {
     )
 }
 
-fn no_target(name: &str, targets: &[&str]) -> Diagnostic {
+pub(super) fn no_target(name: &str, targets: &[&str]) -> Diagnostic {
     let names = || targets.iter().copied();
     Diagnostic::error(Code::Target, format!("there is no module, machine or process `{name}`"))
         .help(format!("choose one of: {}", names().join(", ")))

@@ -3,6 +3,7 @@
 mod behaviour;
 mod checks;
 mod config;
+mod control;
 mod discover;
 mod finite;
 mod load;
@@ -17,6 +18,7 @@ mod system;
 pub use behaviour::Behaviour;
 pub use checks::{Checkable, Stated};
 pub use config::{CONFIG_FILE, InvariantTiming, Settings, Text};
+pub use control::Controller;
 pub use discover::{Folder, Found, Generated};
 pub use finite::{Bounded, PROBE_STATES};
 pub use load::{Entry, Form, Listing, LoadOptions, Loader, Selection, Subject};

@@ -23,6 +23,8 @@ pub enum Notation {
     EventB,
     #[value(name = "b")]
     ClassicalB,
+    Csp,
+    Eb3,
     Fsp,
     Aut,
     Snapshot,
@@ -35,6 +37,8 @@ impl Notation {
             "bum" | "buc" | "eventb" | "bumx" | "bucx" => Notation::EventB,
             "mch" | "ref" | "imp" | "sys" | "def" => Notation::ClassicalB,
             "lts" | "fsp" => Notation::Fsp,
+            "csp" => Notation::Csp,
+            "eb3" => Notation::Eb3,
             "aut" => Notation::Aut,
             "snap" => Notation::Snapshot,
             _ => return None,

@@ -136,7 +136,7 @@ impl Loader {
         let mut subject = self.load_as(entry, given, path)?;
         let mut notes = Vec::new();
         // If the specification now has a start of its own, a guess must not hide that.
-        let machine = subject.specified().ok().and_then(|it| it.model.machine.as_ref());
+        let machine = subject.machine().ok().and_then(|it| it.model.machine.as_ref());
         if let Some(initial) = &chosen.initial
             && machine.is_some_and(|machine| machine.guess.is_some())
         {
@@ -172,7 +172,8 @@ impl Loader {
         let file = self.sources.add(format!("{} [given]", path.display()), text);
         let settings = Settings::parse(&self.sources, file)?;
         let constants = given.constants.clone().into_iter().collect();
-        let options = LoadOptions { constants, ..LoadOptions::default() };
+        let LoadOptions { controller, process, .. } = self.options.clone();
+        let options = LoadOptions { constants, controller, process, ..LoadOptions::default() };
         Loader { sources: self.sources.clone(), options, shared_options: true }
             .load(&entry.with_settings(settings))
     }

@@ -26,6 +26,7 @@ impl Specified {
         specification: &dyn Specification,
         target: &str,
         settings: &Settings,
+        controllers_constants: &[ustr::Ustr],
         lenient: bool,
     ) -> Result<Self, Diagnostics> {
         let (sources, options) = (&loader.sources, &loader.options);
@@ -52,7 +53,7 @@ impl Specified {
             let span = sources.whole(*value);
             if lowered.replaced.contains(name) {
                 this.assume(format!("{name} = {}", sources.excerpt(span)));
-            } else {
+            } else if !controllers_constants.contains(&name.as_str().into()) {
                 let message = format!("{target} has no value or constant `{name}`");
                 let names = this.model.variables.values().map(|variable| variable.name.as_str());
                 this.unfitting.push(

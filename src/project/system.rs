@@ -20,7 +20,9 @@ impl Subject {
         limits: &Limits,
     ) -> Result<Option<Box<dyn TransitionSystem>>, Diagnostics> {
         let Form::Specified(specified) = &self.form else { return Ok(None) };
-        let Some(product) = specified.model.refinement_product() else { return Ok(None) };
+        // Under a controller, the machine may not take every step that the product would.
+        let product = self.controller.is_none().then(|| specified.model.refinement_product());
+        let Some(product) = product.flatten() else { return Ok(None) };
         let instance = Instance::new(product.into(), limits.deadline)?;
         Ok(Some(fastest(instance.into(), Vec::new(), limits)?))
     }
@@ -32,6 +34,12 @@ impl Subject {
         limits: &Limits,
     ) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
         Ok(match &self.form {
+            Form::Specified(_) if let Some(script) = self.script() => {
+                self.process_system(script, predicates, limits)?
+            }
+            Form::Behaviour(Behaviour::Processes(script)) => {
+                self.process_system((script, &self.name), predicates, limits)?
+            }
             Form::Specified(specified) => {
                 fastest(specified.instance(limits.deadline)?, predicates, limits)?
             }

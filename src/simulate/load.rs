@@ -62,7 +62,7 @@ impl Simulation {
             subject.specified()?;
         }
         let basis = match &mut subject.form {
-            Form::Specified(specified) => {
+            Form::Specified(specified) if subject.controller.is_none() => {
                 if let Some(file) = read(&companions.hooks, HOOKS)? {
                     hooks = Some(Hooks::install(&mut specified.model, file, &mut warnings)?);
                 }

@@ -33,6 +33,8 @@ struct View<'a> {
     header: &'a Header,
     states: Vec<LocalProcess>,
     unused_labels: Vec<String>,
+    /// The label that stands for `tau`, which FSP can only get by hiding.
+    hidden: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -50,11 +52,12 @@ impl Listing<'_> {
         let graph = self.graph;
         let is_named = self.named_states();
         let names = self.names(&is_named);
+        let internal = self.internal_label();
         let stops = graph.states().filter(|state| graph.edges(*state).is_empty()).count();
         let has_comments = is_named.iter().filter(|is_named| **is_named).count() > 1;
         let states = graph.states().filter(|state| is_named[*state as usize]).map(|state| {
             let name = names[state as usize].clone();
-            let mut choices = self.choices(state, &is_named, &names);
+            let mut choices = self.choices(state, &is_named, &names, &internal);
             if choices.is_empty() && stops > 1 {
                 choices.push(OWN_STOP.to_owned());
             }
@@ -67,8 +70,17 @@ impl Listing<'_> {
             header: &self.header,
             states: states.collect(),
             unused_labels: gathered(unused),
+            hidden: graph.has_tau().then(|| internal.to_string()),
         };
         templates.render("fsp-listing", &view)
+    }
+
+    fn internal_label(&self) -> Label {
+        let mut name = "internal".to_owned();
+        while self.graph.labels().iter().any(|label| label.starts_with(&Label::parse(&name))) {
+            name.push('_');
+        }
+        Label::parse(&name)
     }
 
     /// A state lies inside a chain if one edge leads to it and one away from it.
@@ -134,17 +146,24 @@ impl Listing<'_> {
         }
     }
 
-    fn choices(&self, state: StateId, is_named: &[bool], names: &[String]) -> Vec<String> {
+    fn choices(
+        &self,
+        state: StateId,
+        is_named: &[bool],
+        names: &[String],
+        internal: &Label,
+    ) -> Vec<String> {
         let graph = self.graph;
+        let shown = |label| Some(graph.label(label)).filter(|it| !it.is_tau()).unwrap_or(internal);
         let mut by_target = IndexMap::<StateId, Vec<&Label>>::new();
         for &Edge { label, target } in graph.edges(state) {
-            by_target.entry(target).or_default().push(graph.label(label));
+            by_target.entry(target).or_default().push(shown(label));
         }
         let chain = |(mut target, labels): (StateId, Vec<&Label>)| {
             let mut text = choice_of(labels);
             while target != ERROR && !is_named[target as usize] {
                 let Some(edge) = graph.edges(target).first() else { return text + " -> STOP" };
-                text = text + " -> " + &written(graph.label(edge.label));
+                text = text + " -> " + &written(shown(edge.label));
                 target = edge.target;
             }
             text + " -> " + names.get(target as usize).map_or("ERROR", String::as_str)

@@ -1,0 +1,168 @@
+//! CSPm, controllers and EB3, construct by construct.
+
+use crate::support::{Run, Scratch};
+
+const DECLARATIONS: &str = "channel a, b, c\nchannel n : {0..2}\nchannel two : {0..1}.Bool\n\
+    datatype T = Leaf | Node.{0..1}\ndatatype W = Wrap.T.Bool\nchannel t : T.Bool\n";
+
+fn check(name: &str, text: &str) -> Run {
+    Scratch::with(&[(name, text)]).run(&["check", name])
+}
+
+/// Which of some assertions hold.
+fn holding(definitions: &str, assertions: &[String]) -> Vec<String> {
+    let asserts: String = assertions.iter().map(|it| format!("assert {it}\n")).collect();
+    let scratch = Scratch::with(&[("p.csp", &format!("{DECLARATIONS}{definitions}\n{asserts}"))]);
+    let run = scratch.run(&["check", "p.csp", "--format", "json"]);
+    assert!(run.status < 2 && !run.stdout.contains("doubt"), "{run}");
+    serde_json::from_value(run.json()["holds"].clone()).unwrap_or_default()
+}
+
+#[test]
+fn the_operators_obey_the_laws_of_csp() {
+    let laws = [
+        ("n?x -> STOP", "n.0 -> STOP [] n.1 -> STOP [] n!2 -> STOP"),
+        ("n?x:{1, 2} -> x > 1 & a -> STOP", "n.1 -> STOP [] n.2 -> a -> STOP"),
+        ("two?x -> two!x -> STOP", "two?x?y -> two.x.y -> STOP"),
+        ("t.Node?x!true -> n.x -> STOP", "[] x : {0, 1} @ t.Node.x.true -> n.x -> STOP"),
+        ("t?x?y -> STOP", "[] e : {| t |} @ e -> STOP"),
+        ("n.size(Wrap.Node.1.true) -> STOP", "n.2 -> STOP"),
+        ("(a -> SKIP ||| b -> SKIP) ; c -> STOP", "a -> b -> c -> STOP [] b -> a -> c -> STOP"),
+        ("a -> b -> SKIP [| {b} |] b -> c -> SKIP", "a -> b -> c -> SKIP"),
+        ("a -> b -> STOP [ {a, b} || {b} ] (b -> STOP [] c -> STOP)", "a -> b -> STOP"),
+        (
+            "|| x : {0, 1} @ [{n.x, a}] n.x -> a -> STOP",
+            "(||| x : {0, 1} @ n.x -> SKIP) ; a -> STOP",
+        ),
+        ("[| {a} |] x : {0..2} @ a -> SKIP", "a -> SKIP"),
+        ("; x : <2, 0> @ n.x -> SKIP", "n.2 -> n.0 -> SKIP"),
+        ("(a -> b -> STOP [] c -> STOP) \\ {a}", "c -> STOP [> b -> STOP"),
+        ("(a -> STOP) [[a <- b, a <- c]]", "b -> STOP [] c -> STOP"),
+        ("(two?x!true -> STOP) [[two.x.true <- n.x | x <- {0, 1}]]", "n?x:{0, 1} -> STOP"),
+        ("a -> SKIP /\\ b -> STOP", "a -> (SKIP [] b -> STOP) [] b -> STOP"),
+        ("|~| x : {0, 1} @ n.x -> STOP", "n.0 -> STOP |~| n.1 -> STOP"),
+        ("RUN({a})", "let P = a -> P within P"),
+        ("CHAOS({a})", "let P = STOP |~| a -> P within P"),
+        ("RUN({a}) \\ {a}", "DIV"),
+        ("a -> STOP [] SKIP", "a -> STOP [> SKIP"),
+        ("(a -> STOP [] SKIP) ||| b -> STOP", "(a -> STOP [> SKIP) ||| b -> STOP"),
+        (
+            "n?x -> let f(y) = {x + y} within n?z:inter(f(1), {0..2}) -> STOP",
+            "n?x -> x < 2 & n.x + 1 -> STOP",
+        ),
+        ("n.sum(<x | x <- <0..3>, x % 2 == 0>) -> STOP", "n.card({x, 1 | x <- {0}}) -> STOP"),
+    ];
+    let definitions = "sum(<>) = 0\nsum(<x> ^ rest) = x + sum(rest)\n\
+        size(Wrap.inner.flag) = if inner == Node.1 and flag then 2 else 0";
+    let both = |(left, right)| [format!("{left} [FD= {right}"), format!("{right} [FD= {left}")];
+    let assertions: Vec<_> = laws.into_iter().flat_map(both).collect();
+    assert_eq!(holding(definitions, &assertions), assertions);
+}
+
+#[test]
+fn assertions_tell_the_models_apart() {
+    let verdicts = [
+        ("a -> STOP [T= STOP", true),
+        ("a -> STOP [F= STOP", false),
+        ("STOP [T= SKIP", false),
+        ("SKIP [F= STOP", false),
+        ("STOP [F= DIV", true),
+        ("STOP [FD= DIV", false),
+        ("a -> STOP [] b -> STOP [F= a -> STOP |~| b -> STOP", false),
+        ("a -> SKIP :[deadlock free]", true),
+        ("a -> STOP :[deadlock free [F]]", false),
+        ("(a -> SKIP [] SKIP) [| {a} |] a -> SKIP :[deadlock free]", false),
+        ("DIV :[deadlock free [F]]", true),
+        ("DIV :[deadlock free [FD]]", false),
+        ("a -> STOP :[divergence free]", true),
+        ("a -> (RUN({b}) \\ {b}) :[livelock free]", false),
+        ("a -> SKIP [] b -> STOP :[deterministic]", true),
+        ("a -> STOP [] a -> b -> STOP :[deterministic [F]]", false),
+        ("a -> STOP [] a -> SKIP :[deterministic]", false),
+    ];
+    let expected: Vec<_> = verdicts.iter().filter(|it| it.1).map(|it| it.0).collect();
+    assert_eq!(holding("", &verdicts.map(|it| it.0.to_owned())), expected);
+}
+
+#[test]
+fn mistakes_are_located_and_runaway_processes_end() {
+    let deep = format!("P = {}STOP", "a -> ".repeat(5_000));
+    let scripts = [
+        "P = a -> Q",
+        "P = a -> b",
+        "P = a STOP",
+        "P(x) = STOP\nQ = P(STOP)",
+        "P = STOP [a <-> b] STOP",
+        "P = n.3 -> P",
+        "P = n -> P",
+        "P = P [] a -> P",
+        "P = a -> (P ; b -> SKIP)",
+        "channel i : Int\nP = i?x -> P",
+    ];
+    let run = |text: &str| {
+        check("p.csp", &format!("channel a, b\r\nchannel\u{a0}n : {{0..2}}\r\n{text}"))
+    };
+    let long =
+        |text: String| text.lines().filter(|it| !it.ends_with(" a")).collect::<Vec<_>>().join("\n");
+    insta::assert_snapshot!(scripts.map(|text| long(run(text).to_string())).join("\n\n"));
+    assert!(run(&deep).stderr.contains("E0007"));
+}
+
+const COUNTER: &str = "MACHINE Counter VARIABLES n INVARIANT n : 0..200 INITIALISATION n := 0
+    OPERATIONS add(k) = PRE k : NATURAL & n + k <= 200 THEN n := n + k END;
+    clear = SELECT n > 0 THEN n := 0 END; r <-- read = r := n END";
+
+fn controlled(machine: (&str, &str), controller: &str) -> serde_json::Value {
+    let scratch = Scratch::with(&[machine, ("c.csp", controller)]);
+    scratch.run(&["check", machine.0, "--controller", "c.csp", "--format", "json"]).json()
+}
+
+#[test]
+fn a_controller_calls_operations_with_its_own_arguments() {
+    let channels = "channel add : Int\nchannel read : {0..200}\nchannel clear, log\n";
+    let finding = |main: &str| {
+        let report = controlled(("Counter.mch", COUNTER), &format!("{channels}MAIN = {main}"));
+        format!("{} {}", report["findings"][0]["kind"], report["findings"][0]["trace"])
+    };
+    assert_eq!(finding("add.70 -> read?x -> add.x -> log -> clear -> MAIN"), "null null");
+    assert_eq!(finding("add.70 -> read?x -> STOP"), r#""deadlock" ["add.70","read.70"]"#);
+    assert_eq!(finding("log -> clear -> MAIN"), r#""deadlock" ["log"]"#);
+    assert_eq!(finding("add.150 -> MAIN"), r#""precondition" ["add.150","add.150"]"#);
+}
+
+#[test]
+fn vdm_and_event_b_machines_can_be_controlled() {
+    let vdm = "state S of on : bool init s == s = mk_S(false) end
+        operations Switch : <Up> | <Down> ==> () Switch(way) == on := way = <Up> pre on = (way = <Down>);";
+    let script = |main| format!("datatype Way = Up | Down\nchannel switch : Way\nMAIN = {main}");
+    let report = |main| controlled(("s.vdmsl", vdm), &script(main));
+    assert_eq!(report("switch.Up -> switch.Down -> MAIN")["verdict"], "ok");
+    assert_eq!(report("switch.Down -> MAIN")["findings"][0]["kind"], "precondition");
+
+    // The machine chooses the parameter that the channel leaves out, and `drop` has no channel.
+    let event_b = "machine M variables x invariants @i x : 0..2 events
+        event INITIALISATION then @a x := 0 end
+        event pick any k where @g k : 1..2 @h x = 0 then @a x := k end
+        event drop where @g x = 1 then @a x := 0 end end";
+    let report = controlled(("M.eventb", event_b), "channel pick\nMAIN = pick -> MAIN");
+    assert_eq!(report["findings"][0]["trace"], serde_json::json!(["pick.2"]));
+}
+
+#[test]
+fn eb3_rules_give_results_from_attributes() {
+    let text = "Up : void; Ask(k : 0..1) : (total : NAT);
+        main = (count(trace) < 2 ==> Up)^* |[ ]| (| k : 0..1 : Ask(k))^*;
+        count(trace : VALID_TRACE) : NAT =
+          match last(trace) with nil -> 0 | Up -> count(front(trace)) + 1 | _ -> count(front(trace));
+        rule Ask(k) = 10 * k + count(trace);";
+    let scratch = Scratch::with(&[("c.eb3", text)]);
+    let steps = scratch.run(&["lts", "c.eb3", "--to", "aut"]).stdout;
+    let count = |label| steps.matches(&format!("\"{label}\"")).count();
+    assert_eq!(["up", "ask.0.0", "ask.1.11", "ask.1.12", "ask.0.3"].map(count), [2, 1, 1, 1, 0]);
+    for (old, new, code) in
+        [("count(trace) <", "length(trace) <", "E0102"), ("Ask(k))", "Ask)", "E0301")]
+    {
+        assert!(check("c.eb3", &text.replace(old, new)).stderr.contains(code));
+    }
+    assert_eq!(check("c.eb3", "A : void; main = A^* . main").status, 3);
+}
