@@ -124,6 +124,8 @@ fn the_queue_is_jumped_only_without_the_machine_and_with_three_members() {
     }
     for size in SIZES {
         assert_eq!(library.run(&format!("refines {ALONE} {EB3} --target SPEC {size}")).status, 0);
+        let live = format!("refines {ALONE} {EB3} --target LIVESPEC --model failures {size}");
+        assert_eq!(library.run(&live).status, 0);
     }
 
     let three = SIZES[1];

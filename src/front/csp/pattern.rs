@@ -82,7 +82,7 @@ impl Lowerer {
         &mut self,
         statements: &Node,
         over_sets: bool,
-        body: &mut dyn FnMut(&mut Self, &[VarId]) -> Lowered<Vec<Expr>>,
+        body: &mut impl FnMut(&mut Self, &[VarId]) -> Lowered<Vec<Expr>>,
     ) -> Lowered<Expr> {
         let (span, mut steps, mut variables) = (statements.span, Vec::new(), Vec::new());
         if statements.parts.len() > crate::front::syntax::MAX_NESTING {
