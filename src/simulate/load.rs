@@ -71,7 +71,14 @@ impl Simulation {
                 {
                     picture = Some(Picture::read(loader, specified, file)?);
                 }
-                Basis::Instance(specified.instance(None)?)
+                let blame = |error: Diagnostic| match [Code::Axioms, Code::Undefined]
+                    .contains(&error.code)
+                    && hooks.is_some()
+                {
+                    true => error.help("correct the axioms, or the hooks that they depend on"),
+                    false => error,
+                };
+                Basis::Instance(specified.instance(None).map_err(blame)?)
             }
             _ => Basis::System(subject.system(&Limits::default())?),
         };

@@ -315,6 +315,7 @@ impl<'m> Engine<'m> for Modelled<'m> {
             None => true,
         };
         faults.extend(stops.into_iter().flat_map(|stop| self.fault(stop)));
+        faults.dedup_by(|a, b| a.message == b.message && a.span == b.span);
         step.faults = faults;
         is_within || !step.faults.is_empty()
     }

@@ -127,6 +127,10 @@ fn what_hooks_give_is_checked() {
         assert!(message(&run).contains(expected) && run.status == 1, "{expected}: {run}");
         assert_eq!(run.json()["findings"][0]["kind"], "hook");
     }
+    scratch.write(PLANE_HOOKS, sound.replace("3.0 * car", "3.0 * car.min(3)"));
+    scratch.edit(PLANE, "GAP = 200", "GAP ∈ {100, 200}");
+    let conflict = walk(&scratch, PLANE, &[]);
+    assert!(conflict.status == 2 && conflict.stdout.contains("or the hooks"), "{conflict}");
     for refused in ["import \"other\" as other;", "fn depot() { eval(\"1\") }"] {
         scratch.write(PLANE_HOOKS, refused);
         assert_eq!(walk(&scratch, PLANE, &[]).json()["diagnostics"][0]["code"], "E0020");

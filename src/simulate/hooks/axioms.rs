@@ -35,11 +35,21 @@ pub struct Watched {
 /// Takes from the model the conjuncts that hooks must meet, unless they also decide other constants.
 pub fn watch(model: &mut Model, hooked: &[VarId], promises: &[(Span, String)]) -> Vec<Watched> {
     let (mut watched, mut axioms) = (Vec::new(), std::mem::take(&mut model.axioms));
+    let conjuncts = axioms.iter().flat_map(|axiom| axiom.expr.conjuncts());
+    let fixed = conjuncts.filter_map(|conjunct| match conjunct.kind() {
+        ExprKind::Binary(BinaryOp::Equal, name, value) if value.free_variables().is_empty() => {
+            name.as_variable()
+        }
+        _ => None,
+    });
+    let fixed = fixed.collect_vec();
     for axiom in &mut axioms {
         let mut kept = Vec::new();
         for conjunct in axiom.expr.conjuncts() {
             let is_hooked = hooked.iter().any(|id| conjunct.mentions(*id));
-            let is_open = |id: &VarId| matches!(model.variables[*id].role, Role::Constant);
+            let is_open = |id: &VarId| {
+                matches!(model.variables[*id].role, Role::Constant) && !fixed.contains(id)
+            };
             if promises.iter().any(|it| it.0 == conjunct.span()) {
                 model
                     .assumptions
