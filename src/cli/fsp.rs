@@ -112,6 +112,7 @@ fn summary(translation: &Translation) -> String {
             1 => "1 process".to_owned(),
             count => format!("{count} processes"),
         },
+        _ if translation.excerpt.is_some() => "an excerpt".to_owned(),
         _ => "a listing".to_owned(),
     };
     let is_abstract = (translation.fidelity == Fidelity::Abstract).then(|| "abstract".to_owned());
@@ -165,6 +166,13 @@ fn is_verified(
             report.set_counts(counts);
             report.verified =
                 Some(format!("strongly bisimilar to the source, with {}", counts_text(counts)));
+            (None, Vec::new())
+        }
+        Verified::Excerpt(counts) => {
+            report.verified = Some(format!(
+                "strongly bisimilar to an excerpt of the source, with {}",
+                counts_text(counts)
+            ));
             (None, Vec::new())
         }
         Verified::Covers(states) => {

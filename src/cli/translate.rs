@@ -11,7 +11,7 @@ use super::templates::TemplateOptions;
 use crate::back::Templates;
 use crate::check::idle_actions;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
-use crate::lts::{Goal, Limits, explore};
+use crate::lts::{Fidelity, Goal, Limits, explore};
 use crate::project::outputs::{GENERATED, has_mark, status, update};
 use crate::project::{Entry, Loader, Selection, Subject};
 
@@ -116,7 +116,10 @@ fn write(
         }
         None => {}
     }
-    if task.in_batch && is_text && report.states.is_none_or(|states| states <= SURVEY_STATES) {
+    // A machine that had to be abstracted has already outlasted a longer search.
+    let may_be_small = report.fidelity != Some(Fidelity::Abstract)
+        && report.states.is_none_or(|states| states <= SURVEY_STATES);
+    if task.in_batch && is_text && may_be_small {
         survey(&task, report);
     }
     Ok(())

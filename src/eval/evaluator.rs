@@ -52,6 +52,11 @@ pub struct Evaluator<'m> {
     pub(super) carried: (Value, Span),
     pub(super) watch: super::statement::Watch,
     work_left: u64,
+    /// What all evaluations will have taken when `work_left` is used up, and the most that they may.
+    work_granted: u64,
+    most_work: u64,
+    /// What the evaluations before the current one took.
+    earlier_work: u64,
     /// The work that may be done before the time is looked at again.
     until_clock: usize,
     /// Whether faults should say which values caused them.
@@ -79,6 +84,9 @@ impl<'m> Evaluator<'m> {
             carried: (Value::Unit, model.span),
             watch: Default::default(),
             work_left: MAX_WORK,
+            work_granted: MAX_WORK,
+            most_work: u64::MAX,
+            earlier_work: 0,
             until_clock: 0,
             explaining: false,
             output: None,
@@ -203,12 +211,25 @@ impl<'m> Evaluator<'m> {
     }
 
     pub(super) fn allow_work(&mut self, work: u64) {
-        self.work_left = work;
+        self.earlier_work = self.spent();
+        self.work_left = work.min(self.most_work.saturating_sub(self.earlier_work));
+        self.work_granted = self.earlier_work + self.work_left;
+    }
+
+    /// Allows so much more work in all. Whatever needs more is undecided.
+    pub fn ration(&mut self, work: u64) {
+        self.most_work = self.spent().saturating_add(work);
+        self.allow_work(MAX_WORK);
+    }
+
+    /// The calls, loop rounds and candidates of all evaluations so far.
+    pub fn spent(&self) -> u64 {
+        self.work_granted - self.work_left
     }
 
     /// The calls, loop rounds and candidates that the last [`Evaluator::value_of`] took.
     pub fn work_done(&self) -> usize {
-        (MAX_WORK - self.work_left.min(MAX_WORK)) as usize
+        (self.spent() - self.earlier_work) as usize
     }
 
     pub(super) fn has_work_left(&self) -> bool {

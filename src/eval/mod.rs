@@ -43,7 +43,7 @@ pub use label::Labeller;
 pub use membership::is_tested_by_form;
 pub use solver::{Candidates, Domain};
 pub use step::{Arguments, Firing, Step, Writes, guard_of};
-pub use stepper::{Call, Caller, Query};
+pub use stepper::{Call, Caller, Query, Stepper};
 pub use stop::{Evaluated, Failure, Stop};
 pub use system::System;
 pub use universe::{Assumptions, DEFAULT_INTEGERS, DEFAULT_SET_SIZE};

@@ -54,7 +54,7 @@ struct Cursor<'s> {
     loaded: Vec<u32>,
 }
 
-pub(super) struct Stepper<'s> {
+pub struct Stepper<'s> {
     cursor: Cursor<'s>,
     actions: Vec<Memo<Rc<Effects>>>,
     tests: Vec<Test<'s>>,
@@ -137,6 +137,10 @@ impl<'s> Stepper<'s> {
             target: Vec::new(),
             seen: FxHashSet::default(),
         }
+    }
+
+    pub fn evaluator(&mut self) -> &mut Evaluator<'s> {
+        &mut self.cursor.evaluator
     }
 
     fn expand_state(&mut self, source: u32, state: &[u32], steps: &mut Steps) {

@@ -24,18 +24,24 @@ const MOST_CASE_SPLITS: usize = 2;
 const MOST_SHOWN: usize = 3;
 
 const MOST_PROCESSES: usize = 3_000;
-const BUDGET: u64 = 60_000_000;
+
+/// What it takes to find that a process has too many states to list.
+const UNLISTED_COST: u64 = 500_000;
+/// Rewriting a term costs as much as evaluating it this many times.
+const REWRITING_COST: u64 = 15;
+const TOO_TANGLED: &str = "it has too many parts that depend on each other";
 
 /// The error says why the machine cannot be written so. If `merges`, the parts that a guard ties
 /// together become one process instead of having a coordinator. The rules must have been pruned
-/// by `reach`, if that is given.
+/// by `reach`, if that is given. `budget` is in terms evaluated.
 pub fn decompose(
     instance: &Instance,
     mut rules: Rules,
     reach: Option<&Reach>,
     merges: bool,
+    budget: u64,
 ) -> Result<Network, String> {
-    let (shares, locals) = settle(&mut rules, reach, merges)?;
+    let (shares, locals) = settle(&mut rules, reach, merges, budget)?;
     let growing = rules.events.iter().find_map(|event| match event.cause {
         Cause::Overflow(name) => Some(name),
         _ => None,
@@ -48,8 +54,9 @@ pub fn decompose(
         let only_starts = share.signals.iter().all(|(signal, _)| signal.cause == Cause::Start);
         shares.len() > 1 && share.slots.is_empty() && only_starts
     };
+    let mut merging = budget / 2;
     for (share, local) in shares.iter().zip(locals).filter(|(share, _)| !is_idle(share)) {
-        let process = process(instance, &mut rules, share, local)?;
+        let process = process(instance, &mut rules, share, local, &mut merging)?;
         match process.alphabet.is_empty() && share.role != Role::Variable {
             true => proved.extend(
                 share.reasons.iter().filter(|it| share.invariants.contains(&it.term)).cloned(),
@@ -67,22 +74,29 @@ fn settle(
     rules: &mut Rules,
     reach: Option<&Reach>,
     merges: bool,
+    budget: u64,
 ) -> Result<(Vec<Share>, Vec<Option<Local>>), String> {
     let mut spent = 0;
+    let states = reach.map_or(0, |reach| reach.states.len());
     loop {
         let shares = partition(rules, merges);
+        let duties: usize = shares.iter().map(|share| share.duties.len()).sum();
+        spent += REWRITING_COST * duties as u64;
+        if shares.len() > MOST_PROCESSES {
+            return Err(TOO_TANGLED.into());
+        }
         let mut valuers = [(); 2].map(|()| Valuer::new(&rules.terms, rules.slots.len()));
         let mut locals = Vec::new();
         for share in &shares {
-            if shares.len() > MOST_PROCESSES
-                || spent + valuers[0].work() + valuers[1].work() > BUDGET
-            {
-                return Err("it has too many parts that depend on each other".into());
+            let left = budget.saturating_sub(spent);
+            let local = share.explore(rules, reach, &mut valuers, left);
+            if valuers[0].work() + valuers[1].work() > left {
+                return Err(TOO_TANGLED.into());
             }
-            let local = share.explore(rules, reach, &mut valuers);
+            spent += (states * share.slots.len()) as u64;
             spent += local
                 .as_ref()
-                .map_or(BUDGET / 30, |it| (it.rows.len() * share.signals.len()) as u64);
+                .map_or(UNLISTED_COST, |it| (it.rows.len() * share.signals.len()) as u64);
             locals.push(local);
         }
         spent += valuers[0].work() + valuers[1].work() + 100 * rules.events.len() as u64;
@@ -90,6 +104,8 @@ fn settle(
         if dead.is_empty() {
             return Ok((shares, locals));
         }
+        let affordable = budget.saturating_sub(spent) / REWRITING_COST;
+        spent += REWRITING_COST * rules.weight(affordable).ok_or(TOO_TANGLED)?;
         let mut positions = 0..;
         rules.events.retain(|_| positions.next().is_some_and(|it| !dead.contains(&it)));
         rules.fix_constants();
@@ -101,10 +117,11 @@ fn process(
     rules: &mut Rules,
     share: &Share,
     local: Option<Local>,
+    merging: &mut u64,
 ) -> Result<Process, String> {
     let naming = Naming::new(instance, rules, share);
     let mut kept = (0..share.signals.len()).collect_vec();
-    let table = local.as_ref().map(|local| table(&naming, share.role, local, &mut kept));
+    let table = local.as_ref().map(|local| table(&naming, share.role, local, &mut kept, merging));
     let (name, origin) = title(instance, rules, share, naming.variables());
     let Naming { keys, places, aliases, .. } = naming;
     let is_minimised = kept.len() < share.signals.len();
@@ -162,7 +179,13 @@ fn title(instance: &Instance, rules: &Rules, share: &Share, variables: String) -
 }
 
 /// Leaves in `kept` the signals that the table has a say in.
-fn table(naming: &Naming, role: Role, local: &Local, kept: &mut Vec<usize>) -> Table {
+fn table(
+    naming: &Naming,
+    role: Role,
+    local: &Local,
+    kept: &mut Vec<usize>,
+    merging: &mut u64,
+) -> Table {
     let edges = |row: &[Entry], kept: &[usize]| {
         let targets = kept.iter().enumerate().map(|(new, old)| (new, row[*old].iter().flatten()));
         targets.flat_map(|(signal, all)| all.map(move |target| (signal, *target))).collect()
@@ -177,7 +200,7 @@ fn table(naming: &Naming, role: Role, local: &Local, kept: &mut Vec<usize>) -> T
             states: local.states.iter().zip(&local.rows).map(state).collect(),
         };
     }
-    let (classes, rows) = merge(&local.rows);
+    let (classes, rows) = merge(&local.rows, merging);
     kept.retain(|signal| {
         let matters = |(row, state): (&Vec<Entry>, StateId)| {
             row[*signal].as_ref().is_some_and(|it| it[..] != [state])

@@ -67,12 +67,13 @@ impl Share {
         self.slots.iter().map(|slot| state[slot.index()]).collect()
     }
 
-    /// Gives nothing if there are too many states. With `reach`, only its states are kept.
+    /// Gives nothing if there are too many states, or the valuers' work passes `most_work`. With `reach`, only its states are kept.
     pub fn explore(
         &self,
         rules: &Rules,
         reach: Option<&Reach>,
         [before, after]: &mut [Valuer; 2],
+        most_work: u64,
     ) -> Option<Local> {
         let seen = |events: &[usize]| events.iter().map(|it| self.seen(rules, *it)).collect_vec();
         let signals =
@@ -86,7 +87,9 @@ impl Share {
         let (mut rows, mut live) = (Vec::new(), FxHashSet::default());
         let (positions, events) = (self.slots.iter().map(|slot| slot.index()), self.duties.len());
         while let Some(state) = states.get_index(rows.len()).cloned() {
-            if states.len() > MOST_STATES || states.len() * events.max(signals.len()) > MOST_ENTRIES
+            if states.len() > MOST_STATES
+                || states.len() * events.max(signals.len()) > MOST_ENTRIES
+                || before.work() + after.work() > most_work
             {
                 return None;
             }

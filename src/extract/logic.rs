@@ -8,6 +8,7 @@ use crate::ground::{Op, SlotId, Term, Terms};
 
 /// A disjunction is multiplied out only into this many conjuncts.
 const MOST_DISTRIBUTED: usize = 8;
+const LARGEST_DISTRIBUTED: u64 = 400;
 
 /// Evaluates terms in one state after another.
 pub struct Valuer<'t> {
@@ -57,15 +58,27 @@ impl<'t> Valuer<'t> {
 
 /// The slots that a term reads, in the order in which it reads them.
 pub fn reads(terms: &Terms, term: Term) -> Vec<SlotId> {
-    let (mut pending, mut seen, mut slots) = (vec![term], FxHashSet::default(), Vec::new());
-    while let Some(term) = pending.pop() {
-        match terms.op(term) {
-            _ if !seen.insert(term) => {}
-            Op::Slot(slot) => slots.push(*slot),
-            op => pending.extend(op.operands().into_iter().rev()),
+    let slot = |part| if let Op::Slot(slot) = terms.op(part) { Some(*slot) } else { None };
+    mentions(terms, term).filter(|(_, is_new)| *is_new).filter_map(|(part, _)| slot(part)).collect()
+}
+
+/// A term and each operand within it, in order, with whether that is its first mention.
+fn mentions(terms: &Terms, term: Term) -> impl Iterator<Item = (Term, bool)> {
+    let (mut pending, mut seen) = (vec![term], FxHashSet::default());
+    std::iter::from_fn(move || {
+        let term = pending.pop()?;
+        let is_new = seen.insert(term);
+        if is_new {
+            pending.extend(terms.op(term).operands().into_iter().rev());
         }
-    }
-    slots
+        Some((term, is_new))
+    })
+}
+
+/// What it costs to walk each of some terms, unless that is more than `most`.
+pub fn weight(terms: &Terms, roots: impl IntoIterator<Item = Term>, most: u64) -> Option<u64> {
+    let all = roots.into_iter().flat_map(|root| mentions(terms, root));
+    Some(all.take(most as usize + 1).count() as u64).filter(|weight| *weight <= most)
 }
 
 /// Splits a condition into as many conjuncts as is cheap.
@@ -81,7 +94,11 @@ fn split(terms: &mut Terms, term: Term, is_positive: bool, depth: usize) -> Vec<
         (Op::And(parts), true) | (Op::Or(parts), false) => {
             parts.iter().flat_map(|part| split(terms, *part, is_positive, depth)).collect()
         }
-        (Op::And(parts) | Op::Or(parts), _) if depth > 0 && reads(terms, term).len() > 2 => {
+        (Op::And(parts) | Op::Or(parts), _)
+            if depth > 0
+                && weight(terms, [term], LARGEST_DISTRIBUTED).is_some()
+                && reads(terms, term).len() > 2 =>
+        {
             let mut all = vec![Term::FALSE];
             for part in parts {
                 let own = split(terms, part, is_positive, depth - 1);

@@ -8,25 +8,29 @@ use itertools::Itertools;
 use super::local::{Entry, renumbered};
 use crate::lts::{ERROR, StateId};
 
-const BUDGET: usize = 5_000_000;
+const UNION_COST: u64 = 8;
 
 struct Classes {
     parents: Vec<StateId>,
     rows: Vec<Vec<Entry>>,
-    budget: usize,
+    budget: u64,
 }
 
-/// The class of each state, and the row of each class.
-pub(super) fn merge(rows: &[Vec<Entry>]) -> (Vec<StateId>, Vec<Vec<Entry>>) {
+/// The class of each state, and the row of each class. Merging stops when `budget` runs out.
+pub(super) fn merge(rows: &[Vec<Entry>], budget: &mut u64) -> (Vec<StateId>, Vec<Vec<Entry>>) {
     let states = 0..rows.len() as StateId;
     let mut classes =
-        Classes { parents: states.clone().collect(), rows: rows.to_vec(), budget: BUDGET };
+        Classes { parents: states.clone().collect(), rows: rows.to_vec(), budget: *budget };
     let mut leaders: Vec<StateId> = Vec::new();
     for state in states.clone() {
+        if classes.budget == 0 {
+            break;
+        }
         if classes.find(state) == state && !leaders.iter().any(|it| classes.unite(*it, state)) {
             leaders.push(state);
         }
     }
+    *budget = classes.budget;
     let leaders = states.clone().filter(|state| classes.find(*state) == *state).collect_vec();
     let number = |state| leaders.partition_point(|leader| *leader < classes.find(state)) as StateId;
     let numbers = states.map(number).collect_vec();
@@ -44,6 +48,7 @@ impl Classes {
 
     /// Merges two states and whatever that entails, or else changes nothing.
     fn unite(&mut self, a: StateId, b: StateId) -> bool {
+        self.budget = self.budget.saturating_sub(UNION_COST);
         let (mut joined, mut filled) = (Vec::new(), Vec::new());
         let is_united = self.entail(vec![(a, b)], &mut joined, &mut filled).is_some();
         if !is_united {

@@ -16,6 +16,7 @@ mod partition;
 mod passing;
 mod reach;
 mod rules;
+mod search;
 mod symmetry;
 
 pub use decompose::decompose;
@@ -24,3 +25,4 @@ pub use network::{
 };
 pub use reach::{Reach, Unreached};
 pub use rules::{Cause, Rules};
+pub use search::{Excerpt, can_start, count_states};

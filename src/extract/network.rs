@@ -1,8 +1,12 @@
 //! The result of an extraction: processes that synchronise on the signals that they share.
 
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
 use super::rules::Cause;
 use crate::ground::{Kind, Term, Terms};
-use crate::lts::{Label, Segment, StateId};
+use crate::lts::{ERROR, Label, Segment, StateId};
 use crate::source::Span;
 
 #[derive(Default)]
@@ -117,6 +121,21 @@ impl Network {
     pub fn is_divided(&self, product: Option<usize>) -> bool {
         let sizes = || self.processes.iter().map(Process::size).filter(|size| *size > 1);
         sizes().count() > 1 && product.is_none_or(|product| sizes().all(|size| size < product))
+    }
+
+    /// Whether, once started, some process allows a signal in one state and not in another.
+    pub fn has_order(&self) -> bool {
+        self.processes.iter().any(|process| {
+            let is_step = |signal: &usize| process.alphabet[*signal].cause != Cause::Start;
+            let offers = |state: &State| {
+                let edges = state.edges.iter().filter(|(signal, _)| is_step(signal));
+                edges.map(|(signal, target)| (*signal, *target == ERROR)).collect::<BTreeSet<_>>()
+            };
+            let states = process.table.iter().flat_map(|table| &table.states);
+            let started =
+                states.filter(|state| state.edges.iter().all(|(signal, _)| is_step(signal)));
+            !started.map(offers).all_equal()
+        })
     }
 
     pub fn signals(&self) -> impl Iterator<Item = &Signal> {

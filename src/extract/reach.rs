@@ -15,7 +15,7 @@ use crate::lts::{Counts, Label};
 pub(super) const LARGEST_IDLE_MONITOR: f64 = 400.0;
 
 /// Looking for redundant guards evaluates each of them in each state, this many times at most.
-const MOST_GUARD_TESTS: usize = 50_000_000;
+const MOST_GUARD_TESTS: usize = 10_000_000;
 
 type State = Box<[i32]>;
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use ustr::Ustr;
 
-use super::logic::{conjuncts, fixed, may_hold, reads};
+use super::logic::{conjuncts, fixed, may_hold, reads, weight};
 use crate::eval::{Instance, System};
 use crate::ground::{Argument, Breach, Clause, Grounded, Slot, SlotId, Term, Terms, Transition};
 use crate::lts::{Label, LabelId, Labels, Outcome, Steps, TransitionSystem};
@@ -17,6 +17,7 @@ use crate::source::Span;
 const MOST_WIDENED: f64 = 64.0;
 const MOST_TERMS: usize = 300_000;
 const MOST_EVENTS: usize = 20_000;
+const TOO_HEAVY: &str = "its actions are too large when written out for each argument";
 
 #[derive(Clone)]
 pub struct Rules {
@@ -97,6 +98,11 @@ impl Conjunct {
 }
 
 impl Event {
+    pub fn terms(&self) -> impl Iterator<Item = Term> {
+        let conjuncts = self.guards.iter().chain(&self.checks).map(|it| it.term);
+        conjuncts.chain(self.updates.iter().map(|it| it.term))
+    }
+
     fn new(cause: Cause, label: Label, guards: Vec<Conjunct>) -> Self {
         Self { cause, label, guards, checks: Vec::new(), updates: Vec::new() }
     }
@@ -107,11 +113,17 @@ impl Event {
 }
 
 impl Rules {
-    /// The error says why the machine has no such form.
-    pub fn new(system: &System, grounded: Grounded) -> Result<Rules, String> {
+    /// The error says why the machine has no such form, or none that weighs at most `heaviest`.
+    pub fn new(system: &System, grounded: Grounded, heaviest: u64) -> Result<Rules, String> {
         let Grounded { terms, layout, invariants, transitions, predicates, .. } = &grounded;
-        if terms.count() > MOST_TERMS || transitions.len() > MOST_EVENTS {
-            return Err("its actions have too many instances".into());
+        let clauses = transitions.iter().flat_map(|it| it.clauses.iter().chain(&it.after));
+        let updates = transitions.iter().flat_map(|it| &it.updates).map(|(_, term)| *term);
+        let roots = clauses.chain(invariants).map(|clause| clause.holds).chain(updates);
+        if terms.count() > MOST_TERMS
+            || transitions.len() > MOST_EVENTS
+            || weight(terms, roots, heaviest).is_none()
+        {
+            return Err(TOO_HEAVY.into());
         }
         if invariants.iter().any(|clause| !matches!(clause.otherwise, Breach::Fault(_))) {
             return Err("an invariant cannot be written out".into());
@@ -132,10 +144,17 @@ impl Rules {
         rules.add_starts(system, &grounded)?;
         transitions.iter().for_each(|it| rules.add_transition(&system.instance, it));
         rules.add_marks(&grounded, span);
+        rules.weight(heaviest).ok_or(TOO_HEAVY)?;
         rules.simplify(FxHashMap::default());
         rules.drop_impossible();
         rules.fix_constants();
         Ok(rules)
+    }
+
+    /// What one pass over all the terms costs, unless that is more than `most`.
+    pub(super) fn weight(&self, most: u64) -> Option<u64> {
+        let invariants = self.invariants.iter().map(|it| it.term);
+        weight(&self.terms, self.events.iter().flat_map(Event::terms).chain(invariants), most)
     }
 
     fn add_starts(&mut self, system: &System, grounded: &Grounded) -> Result<(), String> {

@@ -61,12 +61,13 @@ enum Plainness {
 
 impl<'a> Executor<'a> {
     pub fn new(instance: &'a Instance, options: &'a Options, budget: u64) -> Self {
-        let model = &**instance.model();
+        let (model, mut evaluator) = (&**instance.model(), instance.evaluator());
+        evaluator.ration(budget);
         Self {
             instance,
             model,
             options,
-            evaluator: instance.evaluator(),
+            evaluator,
             terms: Terms::default(),
             facts: Facts::default(),
             bindings: vec![None; model.variables.len()],

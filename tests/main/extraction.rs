@@ -71,6 +71,32 @@ fn an_unbounded_machine_keeps_its_control() {
 }
 
 #[test]
+fn a_machine_with_no_control_gives_an_excerpt() {
+    let log = "state Log of lines : seq of bool init l == l = mk_Log([]) end
+operations
+  Note : bool ==> ()
+  Note(b) == lines := lines ^ [b];";
+    let scratch = Scratch::with(&[("log.vdmsl", log)]);
+    assert_snapshot!(scratch.run(&["fsp", "log.vdmsl", "--verify"]));
+    let run = scratch.run(&["fsp", "log.vdmsl", "--style", "abstract", "--format", "json"]);
+    assert_eq!(run.json()["fidelity"], "abstract");
+}
+
+#[test]
+fn a_step_that_never_ends_leaves_the_control() {
+    let spin = "state Spin of on : bool  count : nat init s == s = mk_Spin(false, 0) end
+operations
+  Start : () ==> ()
+  Start() == (on := true; while count >= 0 do count := count + 1)
+  pre not on;
+
+  Flip : () ==> ()
+  Flip() == on := not on;";
+    let run = Scratch::with(&[("spin.vdmsl", spin)]).run(&["fsp", "spin.vdmsl"]);
+    assert!(run.status == 0 && run.stdout.contains("// Keeps: on"), "{run}");
+}
+
+#[test]
 fn a_projection_has_a_state_for_each_value() {
     let observe = |file, expr| statelift(&["fsp", file, "--observe", expr, "--verify"]);
     assert_snapshot!(observe("fixtures/vdm/crossing.vdmsl", "aspect(<East>)"));

@@ -1,12 +1,9 @@
 //! Tries the ways of splitting a machine exactly, and keeps the one that reads best.
 
 use super::components::{Components, Setting};
+use super::effort::Effort;
 use crate::extract::{Network, Reach, Rules, Unreached, decompose};
 use crate::lts::Counts;
-
-/// Counting the states is worth this much work; showing that they are finitely many is worth more.
-const COUNTING_BUDGET: u64 = 8_000_000;
-const PROVING_BUDGET: u64 = 400_000_000;
 
 /// Text up to this length is not worth a search for something shorter.
 const SHORT_ENOUGH: usize = 5_000;
@@ -27,21 +24,22 @@ pub struct Choice {
 
 struct Chooser<'a> {
     setting: &'a Setting<'a>,
+    effort: &'a Effort,
     best: Result<Extraction, String>,
     states: Option<usize>,
 }
 
 /// The dataflow alone comes first. The reachable states are used only where that gives nothing
 /// good, to learn which values, faults and guards never matter.
-pub fn choose(setting: &Setting, rules: &Rules) -> Choice {
-    let mut reach = rules.reach(COUNTING_BUDGET);
+pub fn choose(setting: &Setting, rules: &Rules, effort: &Effort) -> Choice {
+    let mut reach = rules.reach(effort.counting);
     let states = reach.as_ref().ok().map(|reach| reach.counts.states);
-    let mut chooser = Chooser { setting, best: Err(String::new()), states };
+    let mut chooser = Chooser { setting, effort, best: Err(String::new()), states };
     if !matches!(reach, Err(Unreached::Overflow(_))) {
         chooser.try_all(rules, None);
     }
     if matches!(reach, Err(Unreached::TooLarge)) && !chooser.has_within(LONG) {
-        reach = rules.reach(PROVING_BUDGET);
+        reach = rules.reach(effort.proving);
     }
     match &reach {
         Ok(reach) if !chooser.has_within(SHORT_ENOUGH / 2) => {
@@ -78,19 +76,20 @@ impl Chooser<'_> {
     }
 
     fn attempt(&mut self, rules: Rules, reach: Option<&Reach>, merges: bool) {
-        let found = decompose(self.setting.instance, rules, reach, merges).and_then(|network| {
-            let components =
-                Components::new(self.setting, &network).ok_or("a process is too long to write")?;
-            let percentages = [
-                (!network.is_divided(self.states), 300),
-                (network.signals().any(|signal| signal.way.is_some()), 120),
-                (reach.is_some(), 125),
-            ];
-            let applying = percentages.into_iter().filter(|(applies, _)| *applies);
-            let cost =
-                applying.fold(components.length(), |cost, (_, percentage)| cost * percentage / 100);
-            Ok(Extraction { network, components, cost })
-        });
+        let found = decompose(self.setting.instance, rules, reach, merges, self.effort.splitting)
+            .and_then(|network| {
+                let components = Components::new(self.setting, &network)
+                    .ok_or("a process is too long to write")?;
+                let percentages = [
+                    (!network.is_divided(self.states), 300),
+                    (network.signals().any(|signal| signal.way.is_some()), 120),
+                    (reach.is_some(), 125),
+                ];
+                let applying = percentages.into_iter().filter(|(applies, _)| *applies);
+                let cost = applying
+                    .fold(components.length(), |cost, (_, percentage)| cost * percentage / 100);
+                Ok(Extraction { network, components, cost })
+            });
         match (&self.best, &found) {
             (Ok(best), Ok(found)) if found.cost >= best.cost => {}
             (Ok(_), Err(_)) => {}

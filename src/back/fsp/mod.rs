@@ -3,6 +3,7 @@
 mod choose;
 mod components;
 mod definition;
+mod effort;
 mod explain;
 mod expression;
 mod fold;

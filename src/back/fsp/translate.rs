@@ -1,5 +1,5 @@
 //! From an instance to its FSP: components where the dataflow gives them, else a listing of its
-//! states, else an abstraction.
+//! states, else an abstraction, else an excerpt.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::choose::{Extraction, choose};
 use super::components::{Components, Named, Setting, line};
+use super::effort::Effort;
 use super::label::{LabelOrder, Spelling};
 use super::listing::Listing;
 use super::properties::{Carried, NO_ACTION};
@@ -15,12 +16,12 @@ use crate::back::{Header, Templates, comment};
 use crate::check::{Doubt, doubts};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::eval::{Instance, System};
-use crate::extract::abstraction::{self, Abstraction, Coverage, Sample};
-use crate::extract::{Network, Rules, Unreached};
+use crate::extract::abstraction::{self, Abstraction, Coverage};
+use crate::extract::{Excerpt, Network, Rules, Unreached, can_start, count_states};
 use crate::ground::{self, ground};
 use crate::lts::{
     Counts, DEFAULT_MAX_STATES, Exploration, Fidelity, Goal, Graph, Label, Limit, Limits, Outcome,
-    Property, Steps, TransitionSystem, explore,
+    Property, StateId, Steps, TransitionSystem, explore,
 };
 use crate::model::Expr;
 
@@ -75,6 +76,8 @@ pub struct Translation {
     pub parts: Option<(Network, Vec<Named>)>,
     /// The labels that an abstraction answers for.
     pub coverage: Option<Coverage>,
+    /// The part of the machine that is listed, where that is not all of it.
+    pub excerpt: Option<Graph>,
 }
 
 pub enum Untranslated {
@@ -94,6 +97,9 @@ struct Translator<'a> {
     system: System,
     setting: Setting<'a>,
     carried: Carried,
+    effort: Effort,
+    /// Whether the starts are few enough to find.
+    can_start: bool,
 }
 
 pub fn translate(request: &Request) -> Result<Translation, Untranslated> {
@@ -101,9 +107,14 @@ pub fn translate(request: &Request) -> Result<Translation, Untranslated> {
     let system = System::new(instance.clone(), Vec::new())?;
     let needs_rules =
         matches!(request.style, Style::Auto | Style::Components) || !request.predicates.is_empty();
-    let options = ground::Options { predicates: request.predicates.to_vec(), ..Default::default() };
-    let grounded = needs_rules.then(|| ground(instance, &options).map_err(|error| error.message));
-    let rules = grounded.unwrap_or(Err(String::new())).and_then(|it| Rules::new(&system, it));
+    let effort = Effort::new(request);
+    let can_start = can_start(instance, effort.searching);
+    let (predicates, budget) = (request.predicates.to_vec(), Some(effort.grounding));
+    let options = ground::Options { predicates, budget, ..Default::default() };
+    let grounded = (needs_rules && can_start)
+        .then(|| ground(instance, &options).map_err(|error| error.message));
+    let grounded = grounded.unwrap_or(Err("its starts take too long to find".into()));
+    let rules = grounded.and_then(|it| Rules::new(&system, it, effort.heaviest));
     let carried = match properties {
         [] => Carried::default(),
         _ => Carried::new(machine, properties, rules.clone().ok(), is_rooted(&system)),
@@ -116,7 +127,8 @@ pub fn translate(request: &Request) -> Result<Translation, Untranslated> {
         alphabet: instance.alphabet().into_iter().chain(no_action).collect(),
         reserved: request.reserved.iter().chain(carried.names()).cloned().collect(),
     };
-    let translation = Translator { request, system, setting, carried }.run(rules);
+    let translation =
+        Translator { request, system, setting, carried, effort, can_start }.run(rules);
     // Whatever ran out of time counted as unknown, so the result would not be repeatable.
     match request.limits.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline) {
         true => Err(Untranslated::Unfinished(None, vec![Limit::Time.into()])),
@@ -137,32 +149,71 @@ impl Translator<'_> {
             return self.listing(&self.explored(limits.max_states.unwrap_or(DEFAULT_MAX_STATES))?);
         }
         if style == Style::Abstract {
-            return self.abstracted(
-                abstraction::extract(instance, &Sample::new(instance), observed)?,
-                None,
-            );
+            return self.abstracted(abstraction::extract(instance, observed)?, None);
         }
-        let (best, counts) = match rules.map(|rules| choose(&self.setting, &rules)) {
+        let (best, counts) = match rules.map(|rules| choose(&self.setting, &rules, &self.effort)) {
             Ok(choice) => (choice.best, choice.counts),
             Err(reason) => (Err(reason), Err(Unreached::TooLarge)),
         };
         let reason = match best {
-            Ok(best) if observed.is_none() => return self.exact(best, counts.ok()),
+            Ok(best) if observed.is_none() => {
+                return self.exact(best, counts.ok());
+            }
             best => best.err(),
         };
-        let sample = Sample::new(instance);
         let most = counts.ok().map(|counts| counts.states).or(limits.max_states);
-        let found = most.or(sample.affordable_states()).map(|most| self.explored(most));
+        let count = || count_states(&self.system, self.effort.searching);
+        let most = most.or_else(|| self.can_start.then(count).flatten());
+        let found = most.map(|most| self.explored(most));
         match (found, observed) {
             (Some(Ok(found)), None) => self.listing(&found),
             (Some(Ok(found)), Some(observed)) => {
                 self.abstracted(abstraction::project(&self.system, &found, observed)?, None)
             }
-            _ => self.abstracted(
-                abstraction::extract(instance, &sample, observed)?,
-                reason.filter(|_| observed.is_none()),
-            ),
+            (_, Some(_)) => self.abstracted(abstraction::extract(instance, observed)?, None),
+            (_, None) => self.approximated(reason),
         }
+    }
+
+    /// An abstraction, unless it orders nothing or cannot be written, and an excerpt says more.
+    fn approximated(&self, reason: Option<String>) -> Result<Translation, Untranslated> {
+        let abstraction = abstraction::extract(self.request.instance, None)?;
+        let has_order = abstraction.network.has_order();
+        let abstracted = self.abstracted(abstraction, reason.clone());
+        if has_order && abstracted.is_ok() || !self.can_start {
+            return abstracted;
+        }
+        Excerpt::new(&self.system).map_or(abstracted, |excerpt| self.excerpted(excerpt, reason))
+    }
+
+    fn excerpted(
+        &self,
+        excerpt: Excerpt,
+        reason: Option<String>,
+    ) -> Result<Translation, Untranslated> {
+        let Excerpt { graph, states } = excerpt;
+        let bound = format!(
+            "only {} states near the start, and a few steps of each action among them",
+            states.len()
+        );
+        let general = [
+            "This is an excerpt. Each of its traces is one of the specification, so a fault here is real,",
+            "but finding none proves nothing. A state that lacks some of its steps has a beyondBound loop.",
+            "For all of a finite instance, set `constraint`. For every trace, use `--style abstract`.",
+        ];
+        let header =
+            self.header(Fidelity::Bounded, &[bound], self.caveats(&general, reason, "an excerpt"));
+        let text = self.listed(&graph, &|state| &states[state as usize], header.clone())?;
+        Ok(Translation { is_listing: true, excerpt: Some(graph), ..translation(text, header) })
+    }
+
+    /// What the header of an inexact `form` says after its `general` remarks.
+    fn caveats(&self, general: &[&str], reason: Option<String>, form: &str) -> Vec<String> {
+        let reason = reason.map(|reason| format!("Not exact, because {reason}."));
+        let properties = self.request.properties.iter();
+        let properties = properties
+            .map(|it| format!("Not carried: the property {}, since this is {form}.", it.name));
+        general.iter().map(ToString::to_string).chain(reason).chain(properties).collect()
     }
 
     fn explored(&self, most: usize) -> Result<Exploration, Untranslated> {
@@ -234,23 +285,35 @@ impl Translator<'_> {
     }
 
     fn listing(&self, found: &Exploration) -> Result<Translation, Untranslated> {
-        let (spelling, empty) = (&self.setting.spelling, Graph::default());
+        let empty = Graph::default();
         let graph = found.graph.as_ref().unwrap_or(&empty);
-        let respelt =
-            (!spelling.is_plain()).then(|| graph.relabel(|label| vec![spelling.of(label)]));
         let fidelity = if found.cut_states > 0 { Fidelity::Bounded } else { Fidelity::Exact };
-        let listing = Listing {
-            header: self.header(fidelity, &[], self.carried.remarks.clone()),
-            graph: respelt.as_ref().unwrap_or(graph),
-            valuation: &|state| self.system.valuation(found.state(state)),
-            alphabet: &self.setting.alphabet.iter().map(|label| spelling.of(label)).collect_vec(),
-        };
-        let text = listing.render(self.request.templates)? + &self.assertions(graph.actions())?;
+        let header = self.header(fidelity, &[], self.carried.remarks.clone());
+        let text = self.listed(graph, &|state| found.state(state), header.clone())?
+            + &self.assertions(graph.actions())?;
         Ok(Translation {
             counts: Some(found.counts),
             is_listing: true,
-            ..translation(text, listing.header)
+            ..translation(text, header)
         })
+    }
+
+    fn listed<'s>(
+        &self,
+        graph: &Graph,
+        state: &dyn Fn(StateId) -> &'s [u64],
+        header: Header,
+    ) -> Result<String, Diagnostic> {
+        let spelling = &self.setting.spelling;
+        let respelt =
+            (!spelling.is_plain()).then(|| graph.relabel(|label| vec![spelling.of(label)]));
+        let listing = Listing {
+            header,
+            graph: respelt.as_ref().unwrap_or(graph),
+            valuation: &|number| self.system.valuation(state(number)),
+            alphabet: &self.setting.alphabet.iter().map(|label| spelling.of(label)).collect_vec(),
+        };
+        listing.render(self.request.templates)
     }
 
     fn assertions(&self, labels: impl Iterator<Item = Label>) -> Result<String, Diagnostic> {
@@ -276,17 +339,12 @@ impl Translator<'_> {
                 .at(setting.instance.model().span)
         })?;
         let general = [
-            "It has every trace of the specification and maybe more, so it decides trace safety only:",
-            "deadlock, liveness, invariants and other faults are not preserved.",
+            "It has every trace of the specification up to, but not including, a faulty step, and maybe more.",
+            "So it can prove that such traces are safe. Deadlock and liveness are not preserved, and steps",
+            "to ERROR (broken invariants and other faults) may be missing or spurious.",
         ];
-        let reason = reason.map(|reason| format!("Not exact, because {reason}."));
-        let properties = self.request.properties.iter();
-        let properties = properties.map(|it| {
-            format!("Not carried: the property {}, since this is an abstraction.", it.name)
-        });
-        let remarks =
-            general.map(String::from).into_iter().chain(reason).chain(remarks).chain(properties);
-        let header = self.header(Fidelity::Abstract, &assumptions, remarks.collect());
+        let remarks = [self.caveats(&general, reason, "an abstraction"), remarks].concat();
+        let header = self.header(Fidelity::Abstract, &assumptions, remarks);
         let text = components.render(&header, self.request.templates)?;
         Ok(Translation {
             parts: Some((network, components.families)),
@@ -306,5 +364,6 @@ fn translation(text: String, Header { fidelity, assumptions, remarks, .. }: Head
         is_listing: false,
         parts: None,
         coverage: None,
+        excerpt: None,
     }
 }

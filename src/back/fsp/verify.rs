@@ -21,6 +21,8 @@ const INSTANCE_STATES: usize = 2_000;
 pub enum Verified {
     /// Strongly bisimilar, and with these counts on both sides.
     Bisimilar(Counts),
+    /// Strongly bisimilar to an excerpt of the source, with these counts.
+    Excerpt(Counts),
     /// It has every trace within this many states of the source.
     Covers(usize),
     /// Only one side has this trace, or they differ after it.
@@ -72,12 +74,15 @@ pub fn verify(request: &Request, translation: &Translation) -> Result<Verified, 
             doubts => Err(Untranslated::Unfinished(None, doubts)),
         }
     };
-    let (source, written) =
-        (graph(&*source)?.relabel(|label| vec![spelling.of(label)]), graph(&written)?);
+    let source = translation.excerpt.clone().map_or_else(|| graph(&*source), Ok)?;
+    let (source, written) = (source.relabel(|label| vec![spelling.of(label)]), graph(&written)?);
     Ok(match compare(&source, &written, Equivalence::Strong, &mut Watch::new(limits))? {
         Some(difference) => Verified::Differs(difference.trace),
-        None if source.counts() == written.counts() => Verified::Bisimilar(source.counts()),
-        None => Verified::Miscounted(source.counts(), written.counts()),
+        None if source.counts() != written.counts() => {
+            Verified::Miscounted(source.counts(), written.counts())
+        }
+        None if translation.excerpt.is_some() => Verified::Excerpt(source.counts()),
+        None => Verified::Bisimilar(source.counts()),
     })
 }
 

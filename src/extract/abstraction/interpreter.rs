@@ -211,6 +211,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn evaluate(&mut self, expr: &Expr, inputs: &[(VarId, Value)]) -> Outcome {
+        self.evaluator.ration(5 * FUEL);
         let result = self.evaluator.after(inputs, |evaluator| evaluator.value_of(expr));
         self.work += 2 + self.evaluator.work_done() as u64;
         match result {

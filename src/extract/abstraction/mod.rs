@@ -14,9 +14,9 @@ mod sample;
 mod statement;
 mod value;
 
+pub(super) use cell::size;
 pub use labels::Coverage;
 pub use observe::project;
-pub use sample::Sample;
 
 use std::collections::BTreeSet;
 
@@ -32,6 +32,7 @@ use cell::Cell;
 use cluster::{Machine, clusters};
 use interpreter::Interpreter;
 use paths::{Analysis, Move};
+use sample::Sample;
 
 pub struct Abstraction {
     pub network: Network,
@@ -45,10 +46,9 @@ pub struct Abstraction {
 /// With `observed`, it is one process whose states are the values of that expression.
 pub fn extract(
     instance: &Instance,
-    sample: &Sample,
     observed: Option<(&str, &Expr)>,
 ) -> Result<Abstraction, Diagnostic> {
-    let machine = instance.machine()?;
+    let (machine, sample) = (instance.machine()?, &Sample::new(instance));
     let chosen = instance.chosen_constants(0).map(|(constant, _)| constant);
     let variables = machine.variables.iter().copied().chain(chosen).collect_vec();
     let mut marks = BTreeSet::from([0]);

@@ -14,10 +14,16 @@ use crate::extract::Cause;
 use crate::lts::Label;
 use crate::model::{Action, Expr, Machine, Model, Value, VarId};
 
-const MOST_PATHS: usize = 3_000;
+const MOST_PATHS: u64 = 3_000;
+
+/// This many paths of an action are followed whatever they cost.
+const FEWEST_PATHS: u64 = 4;
 
 /// Past this much work, a cell that still grows is made coarser at once.
-const BUDGET: u64 = 15_000_000;
+const BUDGET: u64 = 1_000_000;
+
+/// Starts that take more work than this are unknown.
+const STARTING_BUDGET: u64 = 300_000;
 
 /// Past this many segments in all, `initialise` does not show the constants.
 const MOST_START_SEGMENTS: usize = 2_000;
@@ -203,7 +209,14 @@ impl<'a> Analysis<'a> {
         let (action, shows_results) =
             (&self.machine.actions[case.action], self.labellings[case.action].results.is_some());
         let (guard, mut runs, mut count) = (guard_of(action), Vec::new(), 0);
-        let most = if self.interpreter.work > 2 * BUDGET { MOST_PATHS / 30 } else { MOST_PATHS };
+        let share = if self.interpreter.work > 2 * BUDGET { 30 } else { 1 };
+        let last = match case.depth {
+            Depth::Nothing => u64::MAX,
+            _ => self.interpreter.work + BUDGET / 4 / share,
+        };
+        let may_go_on = |count: u64, work: u64| {
+            count < MOST_PATHS / share && (count < FEWEST_PATHS || work < last)
+        };
         let is_complete = self.interpreter.each_path(|this| {
             let outcome = perform(this, action, &guard, case.arguments.as_deref(), case.depth);
             let result = match outcome {
@@ -220,14 +233,14 @@ impl<'a> Analysis<'a> {
                 Err(_) => {
                     case.touched[0].extend(this.picked.iter().map(|(cell, _)| *cell));
                     count += 1;
-                    return count < most;
+                    return may_go_on(count, this.work);
                 }
             };
             let writes = if result.is_some() { changes(this) } else { Vec::new() };
             case.touched[0].extend(this.picked.iter().map(|(cell, _)| *cell));
             runs.push((result, this.picked.iter().copied().sorted().collect_vec(), writes));
             count += 1;
-            count < most
+            may_go_on(count, this.work)
         });
         let (model, cells) = (self.interpreter.model, &mut self.interpreter.cells);
         if !is_complete {
@@ -352,6 +365,7 @@ fn store(
 /// Each start, with a value for each variable. Nothing is known of one that cannot be computed.
 fn starts(instance: &Instance, machine: &Machine) -> Vec<(Label, Vec<(VarId, Value)>)> {
     let mut evaluator = instance.evaluator();
+    evaluator.ration(STARTING_BUDGET);
     let all = (0..instance.valuations().len())
         .flat_map(|it| instance.starts(&mut evaluator, it))
         .collect_vec();

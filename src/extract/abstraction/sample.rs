@@ -1,5 +1,5 @@
-//! The first states of an instance. They only say which labels are worth writing, and whether a
-//! search is affordable; no step of an abstraction comes from them.
+//! The first states of an instance. They only say which labels are worth writing; no step of an
+//! abstraction comes from them.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,10 @@ use crate::eval::{Firing, Instance, Stop, guard_of};
 use crate::model::Value;
 
 const MOST_STATES: usize = 300;
-const BUDGET: usize = 1_000_000;
+const BUDGET: u64 = 300_000;
 
-/// What a whole search may spend.
-const SEARCH_BUDGET: usize = 30_000_000;
-const MOST_SEARCHED: usize = 50_000;
+/// What one action may spend in one state, so that it leaves something for the others.
+const FOR_EACH_ACTION: u64 = 50_000;
 
 #[derive(Default)]
 pub struct Sample {
@@ -24,8 +23,6 @@ pub struct Sample {
     pub(super) steps: Vec<BTreeSet<Vec<Value>>>,
     /// For each action, whether a step of it is faulty.
     pub(super) errs: Vec<bool>,
-    is_undecided: bool,
-    work: usize,
 }
 
 impl Sample {
@@ -38,6 +35,8 @@ impl Sample {
             errs: vec![false; count],
             ..Sample::default()
         };
+        let mut stored = 0;
+        evaluator.ration(BUDGET / 2);
         let starts = (0..instance.valuations().len().min(MOST_STATES / 10))
             .flat_map(|it| instance.starts(&mut evaluator, it));
         let mut states: IndexSet<_> = starts
@@ -46,7 +45,7 @@ impl Sample {
             .collect();
         let guards = machine.actions.iter().map(guard_of).collect_vec();
         while let Some((valuation, state)) =
-            states.get_index(this.states).filter(|_| this.work < BUDGET).cloned()
+            states.get_index(this.states).filter(|_| evaluator.spent() + stored < BUDGET).cloned()
         {
             instance.load_constants(&mut evaluator, valuation);
             machine
@@ -55,8 +54,10 @@ impl Sample {
                 .zip(&state)
                 .for_each(|(id, value)| evaluator.set(*id, value.clone()));
             for (index, action) in machine.actions.iter().enumerate() {
+                evaluator.ration(FOR_EACH_ACTION);
                 evaluator.fire(action, &guards[index], &mut firing);
-                this.work += 10 + evaluator.work_done();
+                stored += 10;
+                evaluator.ration(FOR_EACH_ACTION);
                 for step in firing.steps.drain(..) {
                     let Ok(writes) =
                         step.outcome.map_err(|stop| this.note(index, &stop, &step.values))
@@ -64,7 +65,7 @@ impl Sample {
                         continue;
                     };
                     this.steps[index].insert(step.values.to_vec());
-                    this.work += 20 + writes.iter().map(|(_, value)| size(value)).sum::<usize>();
+                    stored += 20 + writes.iter().map(|(_, value)| size(value) as u64).sum::<u64>();
                     if states.len() < MOST_STATES {
                         let broken =
                             evaluator.after(&writes, |evaluator| evaluator.broken_invariants());
@@ -84,16 +85,9 @@ impl Sample {
     }
 
     fn note(&mut self, action: usize, stop: &Stop, values: &[Value]) {
-        self.is_undecided |= matches!(stop, Stop::Undecided(_));
         if let Stop::Fault(_) = stop {
             self.errs[action] = true;
             self.steps[action].insert(values.to_vec());
         }
-    }
-
-    /// How many states a search can get through in a second or two, unless it is sure to fail.
-    pub fn affordable_states(&self) -> Option<usize> {
-        (!self.is_undecided)
-            .then(|| (SEARCH_BUDGET * self.states / self.work.max(1)).clamp(1, MOST_SEARCHED))
     }
 }

@@ -1,0 +1,36 @@
+//! How much work each phase of a translation may take before the next cheaper form is tried.
+//! None is a time, so the same input always gives the same form.
+
+use super::translate::{Request, Style};
+
+pub struct Effort {
+    /// In expressions run symbolically.
+    pub grounding: u64,
+    /// The most operands in all the conjuncts and updates.
+    pub heaviest: u64,
+    /// In terms evaluated: for counting the states, for showing that they are finitely many, and
+    /// for each way of splitting the machine.
+    pub counting: u64,
+    pub proving: u64,
+    pub splitting: u64,
+    /// In calls, candidates, steps and parts of states, for a search of the specification itself.
+    pub searching: u64,
+}
+
+impl Effort {
+    /// A user who has bounded the instance, or asked for components, wants all of it and will wait.
+    pub fn new(request: &Request) -> Effort {
+        let is_asked = request.instance.model().bounds.constraint.is_some()
+            || request.limits.max_states.is_some()
+            || request.style == Style::Components;
+        let scale = if is_asked { 10 } else { 1 };
+        Effort {
+            grounding: scale * 2_000_000,
+            heaviest: scale * 500_000,
+            counting: 8_000_000,
+            proving: scale * 40_000_000,
+            splitting: scale * 10_000_000,
+            searching: scale * 3_000_000,
+        }
+    }
+}
