@@ -191,7 +191,12 @@ impl Instance {
     /// The values that a parameter of this type takes where no guard narrows it, sorted, and
     /// whether they are all the values that it may take.
     pub fn default_values(&self, ty: &Type) -> (Vec<Value>, bool) {
+        self.default_values_within(ty, MAX_WORK)
+    }
+
+    fn default_values_within(&self, ty: &Type, work: u64) -> (Vec<Value>, bool) {
         let (mut evaluator, mut window) = (self.evaluator(), Window::choice(self.integers()));
+        evaluator.ration(work);
         let domain = evaluator.type_domain(ty, true);
         let values = evaluator.list(&domain, &mut window);
         let is_complete = values.is_ok() && !window.is_partial;
@@ -207,10 +212,20 @@ impl Instance {
 
     /// The values that a parameter takes where no guard narrows it.
     pub fn parameter_values(&self, parameter: VarId) -> Vec<Value> {
+        self.parameter_values_within(parameter, MAX_WORK)
+    }
+
+    /// Those of a parameter that is to be shown in labels. There are none if they are costly to list.
+    pub fn label_values(&self, parameter: VarId) -> Vec<Value> {
+        const BUDGET: u64 = 100_000;
+        self.parameter_values_within(parameter, BUDGET)
+    }
+
+    fn parameter_values_within(&self, parameter: VarId, work: u64) -> Vec<Value> {
         let parameter = &self.model().variables[parameter];
         match &parameter.domain {
             Some(domain) => self.evaluator().value_of(domain).unwrap_or_default().parts().to_vec(),
-            None => self.default_values(&parameter.ty).0,
+            None => self.default_values_within(&parameter.ty, work).0,
         }
     }
 
@@ -219,7 +234,7 @@ impl Instance {
     pub fn alphabet(&self) -> Vec<Label> {
         const MOST_FOR_ONE_ACTION: f64 = 256.0;
         let model = self.model();
-        let values = |id: &VarId| self.parameter_values(*id);
+        let values = |id: &VarId| self.label_values(*id);
         let actions = model.machine.iter().flat_map(|machine| machine.actions.iter().enumerate());
         let labels = actions.flat_map(|(index, action)| {
             let lists = action.parameters.iter().chain(&action.results).map(values).collect_vec();

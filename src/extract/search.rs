@@ -15,7 +15,7 @@ const STEP_COST: u64 = 10;
 
 const EXCERPT_STATES: usize = 24;
 const EXCERPT_STARTS: usize = 3;
-const EXCERPT_BUDGET: u64 = 3_000_000;
+const EXCERPT_BUDGET: u64 = 1_000_000;
 
 /// An excerpt has at most this many steps of one action from one state, and this many new targets.
 const EXCERPT_STEPS: usize = 12;

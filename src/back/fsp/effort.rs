@@ -28,7 +28,7 @@ impl Effort {
             grounding: scale * 2_000_000,
             heaviest: scale * 500_000,
             counting: 8_000_000,
-            proving: scale * 40_000_000,
+            proving: scale * 100_000_000,
             splitting: scale * 10_000_000,
             searching: scale * 3_000_000,
         }

@@ -34,7 +34,7 @@ impl Labelling {
         let lists =
             action.parameters.iter().map(|id| match declared_values(instance, action, *id) {
                 Some(values) => (values, true),
-                None => (instance.parameter_values(*id), false),
+                None => (instance.label_values(*id), false),
             });
         let (lists, are_complete): (Vec<_>, Vec<_>) = lists.unzip();
         let declared = combinations(lists, MOST_APART);
