@@ -61,13 +61,12 @@ enum Plainness {
 
 impl<'a> Executor<'a> {
     pub fn new(instance: &'a Instance, options: &'a Options, budget: u64) -> Self {
-        let (model, mut evaluator) = (&**instance.model(), instance.evaluator());
-        evaluator.ration(budget);
+        let model = &**instance.model();
         Self {
             instance,
             model,
             options,
-            evaluator,
+            evaluator: instance.evaluator(),
             terms: Terms::default(),
             facts: Facts::default(),
             bindings: vec![None; model.variables.len()],
@@ -274,8 +273,12 @@ impl<'a> Executor<'a> {
         let Some(inputs) = self.constant_inputs(expr) else {
             return stacker::maybe_grow(1 << 20, 16 << 20, || self.eval_symbolic(expr));
         };
+        self.evaluator.ration(self.budget);
         let evaluated = self.evaluator.after(&inputs, |evaluator| evaluator.value_of(expr));
-        self.spend(self.evaluator.work_done(), expr.span())?;
+        let work = self.evaluator.work_done();
+        // Elsewhere, running out would pass for not knowing, and go unnoticed.
+        self.evaluator.ration(u64::MAX);
+        self.spend(work, expr.span())?;
         match evaluated {
             Ok(value) => Ok(Symbolic::Const(value)),
             Err(Stop::Fault(failure)) => {
