@@ -18,8 +18,8 @@ use crate::lts::{
     ActionInfo, Expander, Explanation, Fault, FaultKind, LabelId, Labels, Move, Outcome, Steps,
     TransitionSystem,
 };
-use crate::model::Value;
 use crate::model::process::{ProcessId, Script};
+use crate::model::{Dialect, Value};
 
 /// Marks a state in which each operand of a parallel that can terminate has done so. It offers the
 /// steps that do not yield, which have the same futures as if none had.
@@ -365,10 +365,24 @@ fn prepare(system: &Controlled, caller: &Caller, event: EventId) -> (LabelId, Op
     let convert = |atoms: &[Value]| {
         let label = own.extended(Default::default(), atoms);
         let value = system.machine.instance.labeller.decode(&label.0);
-        value.unwrap_or_else(|| Value::dotted(atoms))
+        let value = value.unwrap_or_else(|| Value::dotted(atoms));
+        if system.machine.instance.model().dialect == Dialect::Vdm { value } else { in_b(&value) }
     };
     let values = split(&system.script, atoms).0.into_iter().map(convert).collect();
     (LabelId::TAU, Some(caller.call(operation, Some(values))))
+}
+
+/// In B, a sequence is a function from its indices, and a tuple is nested pairs.
+fn in_b(value: &Value) -> Value {
+    let parts = value.parts().iter().map(in_b);
+    match value {
+        Value::Seq(_) if value.as_string().is_none() => Value::set(
+            (1..).map(Value::Int).zip(parts).map(|(index, it)| Value::pair(index, it)).collect(),
+        ),
+        Value::Set(_) => Value::set(parts.collect()),
+        Value::Tuple(_) => parts.reduce(Value::pair).unwrap_or_default(),
+        _ => value.clone(),
+    }
 }
 
 impl Expander for Runner<'_> {

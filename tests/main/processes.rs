@@ -166,3 +166,15 @@ fn eb3_rules_give_results_from_attributes() {
     }
     assert_eq!(check("c.eb3", "A : void; main = A^* . main").status, 3);
 }
+
+#[test]
+fn a_controller_passes_sequences_and_triples_to_b() {
+    let machine = "MACHINE M VARIABLES x INVARIANT x : 0..9 INITIALISATION x := 0 OPERATIONS
+        load(s) = PRE s : seq(1..2) & size(s) = 2 THEN x := s(1) END;
+        put(t) = PRE t : (1..3) * (1..3) * (1..3) THEN x := 3 END END";
+    let controller = "channel load : {<2, 1>}\nchannel put : {(1, 2, 3)}
+MAIN = load?s -> put?t -> MAIN";
+    let scratch = Scratch::with(&[("M.mch", machine), ("c.csp", controller)]);
+    let run = scratch.run(&["check", "M.mch", "--controller", "c.csp", "--format", "json"]);
+    assert_eq!((run.status, run.json()["states"].as_u64()), (0, Some(3)), "{run}");
+}
