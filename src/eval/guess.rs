@@ -12,6 +12,8 @@ use crate::model::{Guess, Machine, Model, Type, Value, VarId};
 const MOST_CANDIDATES: usize = 2_000;
 const MOST_TRIED: usize = 48;
 const SEARCH_WORK: u64 = 1_000_000;
+/// For trying all the candidates. Once it is spent, the best so far stands.
+const TRIAL_WORK: u64 = 10_000_000;
 
 /// How far each candidate is explored, in states and in steps.
 const MOST_STATES: usize = 64;
@@ -37,6 +39,7 @@ impl Evaluator<'_> {
             weights.fold((0, 0), add)
         });
         let mut best: Option<(usize, Writes)> = None;
+        self.ration(TRIAL_WORK);
         for values in candidates.into_iter().take(MOST_TRIED) {
             let writes: Writes = guess.variables.iter().copied().zip(values).collect();
             let fired = self.after(&writes, |this| this.count_live_actions(machine));
@@ -47,6 +50,7 @@ impl Evaluator<'_> {
                 break;
             }
         }
+        self.ration(u64::MAX);
         // The start is one assumption, and replaces those that went into finding it.
         self.universe.restore(before);
         best.map(|(_, writes)| writes).ok_or_else(|| {
