@@ -58,10 +58,10 @@ pub fn configuration(
     let parameters = machine
         .actions
         .iter()
-        .flat_map(|action| action.parameters.iter().map(move |id| (action, &model.variables[*id])));
-    let domains = parameters
-        .filter(|(_, parameter)| instance.has_assumed_about(parameter.span))
-        .map(|(action, parameter)| {
+        .flat_map(|action| action.parameters.iter().map(move |id| (action, *id)));
+    let domains =
+        parameters.filter(|(_, id)| instance.has_defaulted(&[*id])).map(|(action, id)| {
+            let parameter = &model.variables[id];
             let values = Value::set(instance.default_values(&parameter.ty).0);
             (format!("{}.{}", action.name, parameter.name), quoted(&model.show(&values)))
         });

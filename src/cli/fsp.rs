@@ -67,7 +67,7 @@ impl Form {
         let observed =
             observed.map(|file| specified.expression(file, Expected::Anything)).transpose()?;
         let request = Request {
-            instance: &specified.instance(job.limits.deadline)?,
+            instance: &specified.outline(job.limits.deadline)?,
             machine: &job.subject.name,
             source: &job.entry.input,
             limits: &job.limits,

@@ -1,5 +1,6 @@
 //! Chooses the sizes of carrier sets and the values of constants, so that the axioms hold.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
@@ -21,6 +22,13 @@ pub const DEFAULT_VALUATIONS: usize = 1_000;
 const WORK: u64 = 5_000_000;
 const TRIAL_WORK: u64 = 100_000;
 
+/// What each trial counts for beyond its search, and the most work for all of them.
+const TRIAL_SET_UP: u64 = 1_000;
+const ALL_TRIALS_WORK: u64 = 5_000_000;
+
+/// Up to this many carrier sets are also tried with each combination of small gains.
+const MOST_COMBINED: usize = 3;
+
 /// How many elements a carrier set may gain in one repair.
 const MOST_GROWTH: usize = 12;
 
@@ -34,6 +42,8 @@ pub struct Constants {
     pub valuations: Vec<Vec<Value>>,
     /// Whether the axioms allow more valuations than these.
     pub has_more: bool,
+    /// The constants for which the search ended undecided.
+    pub unsolved: Vec<VarId>,
 }
 
 /// Axioms that share constants, and so have to be solved together.
@@ -55,25 +65,40 @@ struct Chooser<'m> {
     model: &'m Arc<Model>,
     deadline: Option<Instant>,
     sizes: Vec<usize>,
+    /// The work that trials of other sizes, and of fewer axioms, have taken.
+    tried: Cell<u64>,
 }
 
+/// Also gives the reason why some constants are unsolved, if any are.
 pub fn choose(
     model: &Arc<Model>,
     deadline: Option<Instant>,
-) -> Result<(Universe, Constants), Diagnostic> {
+) -> Result<(Universe, Constants, Option<Diagnostic>), Diagnostic> {
     let wanted = model.carriers.ids().map(|id| wanted_size(model, id)).collect_vec();
     let stated =
         model.carriers.ids().map(|id| stated_size(model, id, wanted[id.index()])).collect_vec();
-    let mut chooser =
-        Chooser { model, deadline, sizes: stated.iter().map(|(size, _)| *size).collect() };
-    let groups = groups(model);
+    let mut chooser = Chooser {
+        model,
+        deadline,
+        sizes: stated.iter().map(|(size, _)| *size).collect(),
+        tried: Cell::new(0),
+    };
+    let (mut groups, mut unsolved, mut gap) = (groups(model), Vec::new(), None);
     let mut repairs = 0..2 * model.carriers.len();
     let (universe, constants) = loop {
         let universe = chooser.universe(&chooser.sizes);
         match solve_all(&universe, &groups) {
-            Ok(constants) => break (universe, constants),
-            Err((group, _)) if repairs.next().is_some() && chooser.repair(group) => {}
-            Err((group, attempt)) => return Err(chooser.explain(group, attempt)),
+            Ok(constants) => break (universe, Constants { unsolved, ..constants }),
+            Err((group, _)) if repairs.next().is_some() && chooser.repair(&groups[group]) => {}
+            Err((group, attempt)) => {
+                let group = groups.remove(group);
+                let error = chooser.explain(&group, attempt);
+                if error.code != Code::Undecided {
+                    return Err(error);
+                }
+                unsolved.extend(group.variables);
+                gap.get_or_insert(error);
+            }
         }
     };
     for (id, carrier) in
@@ -90,7 +115,7 @@ pub fn choose(
             if size == 1 { "" } else { "s" }
         ));
     }
-    Ok((universe, constants))
+    Ok((universe, constants, gap))
 }
 
 fn wanted_size(model: &Model, id: CarrierId) -> usize {
@@ -193,6 +218,7 @@ fn attempt(
     clauses: &[(&Condition, Expr)],
     most: usize,
     work: u64,
+    spent: &mut u64,
 ) -> Attempt {
     let variables = variables.iter().copied().collect_vec();
     let conjuncts = clauses.iter().map(|(_, conjunct)| conjunct.clone()).collect_vec();
@@ -216,6 +242,7 @@ fn attempt(
                 Ok(Flow::stop_if(solutions.len() >= most))
             })
         });
+        *spent += evaluator.spent();
         match searched {
             Err(stop @ Stop::Fault(_)) => return Attempt::Stopped(stop),
             _ if !solutions.is_empty() => {
@@ -236,19 +263,17 @@ fn attempt(
     Attempt::Failed(sampled)
 }
 
-fn solve_all<'g, 'm>(
-    universe: &Universe,
-    groups: &'g [Group<'m>],
-) -> Result<Constants, (&'g Group<'m>, Attempt)> {
+/// The error has the position of a group that was not solved.
+fn solve_all(universe: &Universe, groups: &[Group]) -> Result<Constants, (usize, Attempt)> {
     let most = universe.model.bounds.valuations.unwrap_or(DEFAULT_VALUATIONS).max(1);
     let (mut lists, mut has_more) = (Vec::new(), false);
-    for group in groups {
-        match attempt(universe, &group.variables, &group.clauses, most + 1, WORK) {
+    for (position, group) in groups.iter().enumerate() {
+        match attempt(universe, &group.variables, &group.clauses, most + 1, WORK, &mut 0) {
             Attempt::Solved(solutions, is_cut) => {
                 has_more |= is_cut;
                 lists.push(solutions);
             }
-            failure => return Err((group, failure)),
+            failure => return Err((position, failure)),
         }
     }
     let combinations =
@@ -258,7 +283,19 @@ fn solve_all<'g, 'm>(
     has_more |= valuations.len() > most;
     valuations.truncate(most);
     let variables = groups.iter().flat_map(|group| group.variables.iter().copied()).collect();
-    Ok(Constants { variables, valuations, has_more })
+    Ok(Constants { variables, valuations, has_more, unsolved: Vec::new() })
+}
+
+/// The ways to resize some carrier sets: one at a time or all alike, and then each by its own amount.
+fn size_changes(count: usize) -> Vec<Vec<isize>> {
+    let amounts = [1, 2, -1].into_iter().chain(3..=MOST_GROWTH as isize);
+    let simple = amounts.cartesian_product(0..=count).map(|(amount, only)| {
+        (0..count).map(|it| if it == only || only == count { amount } else { 0 }).collect_vec()
+    });
+    let combined =
+        (0..count).map(|_| 0..=4).multi_cartesian_product().take_while(|_| count <= MOST_COMBINED);
+    let combined = combined.sorted_by_key(|changes| changes.iter().sum::<isize>()).skip(1);
+    simple.chain(combined).unique().collect()
 }
 
 impl Chooser<'_> {
@@ -279,14 +316,18 @@ impl Chooser<'_> {
 
     fn can_hold(&self, universe: &Universe, clauses: &[(&Condition, Expr)]) -> Option<bool> {
         let variables = self.model.footprint(clauses.iter().map(|(_, conjunct)| conjunct)).reads;
-        match attempt(universe, &variables, clauses, 1, TRIAL_WORK) {
+        let mut tried = self.tried.get() + TRIAL_SET_UP;
+        let work = TRIAL_WORK.min(ALL_TRIALS_WORK.checked_sub(tried)?);
+        let attempt = attempt(universe, &variables, clauses, 1, work, &mut tried);
+        self.tried.set(tried);
+        match attempt {
             Attempt::Solved(..) => Some(true),
             Attempt::Failed(_) => Some(false),
             Attempt::Stopped(_) => None,
         }
     }
 
-    /// Resizes carrier sets, one at a time or all together, for as long as more axioms then hold.
+    /// Resizes carrier sets for as long as more axioms then hold.
     fn repair(&mut self, group: &Group) -> bool {
         let model = self.model;
         let mut types = group.variables.iter().map(|id| &model.variables[*id].ty).collect_vec();
@@ -306,20 +347,15 @@ impl Chooser<'_> {
         if used.is_empty() {
             return false;
         }
-        let selections = used
-            .iter()
-            .map(std::slice::from_ref)
-            .chain((used.len() > 1).then_some(&used[..]))
-            .collect_vec();
+        let changes = size_changes(used.len());
         let mut reached = self.satisfiable_prefix(group, &self.sizes, 0);
         let mut is_changed = false;
         while reached < group.clauses.len() {
-            let changes = [1, 2, -1].into_iter().chain(3..=MOST_GROWTH as isize);
-            let mut trials = changes.cartesian_product(&selections).map(|(change, selection)| {
+            let mut trials = changes.iter().map(|changes| {
                 let mut sizes = self.sizes.clone();
-                for id in *selection {
+                for (id, change) in used.iter().zip(changes) {
                     let least = model.carriers[*id].elements.len().max(1);
-                    sizes[id.index()] = sizes[id.index()].saturating_add_signed(change).max(least);
+                    sizes[id.index()] = sizes[id.index()].saturating_add_signed(*change).max(least);
                 }
                 sizes
             });

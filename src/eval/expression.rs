@@ -202,7 +202,7 @@ impl Evaluator<'_> {
         }
         let value = self.eval(operand)?;
         match operator::unary(op, &value) {
-            Ok(result) => Ok(result),
+            Ok(result) => self.charge_for(&result, value.parts().len(), expr).map(|()| result),
             Err(trouble) => self.symbolic_unary(op, &value, trouble, expr),
         }
     }
@@ -220,9 +220,25 @@ impl Evaluator<'_> {
             let is_symbolic = matches!(a, Value::Closure(_)) || matches!(b, Value::Closure(_));
             let result =
                 if is_symbolic { Err(Trouble::TooLarge) } else { operator::binary(op, a, b) };
-            result.map_err(|trouble| (trouble, a.clone(), b.clone()))
+            let read = a.parts().len().max(b.parts().len());
+            result.map(|it| (it, read)).map_err(|trouble| (trouble, a.clone(), b.clone()))
         })?;
-        applied.or_else(|(trouble, a, b)| self.symbolic_binary(op, &a, &b, trouble, expr))
+        match applied {
+            Ok((result, read)) => self.charge_for(&result, read, expr).map(|()| result),
+            Err((trouble, a, b)) => self.symbolic_binary(op, &a, &b, trouble, expr),
+        }
+    }
+
+    /// Making a collection takes work in proportion to its size, or to that of its operands.
+    #[inline]
+    fn charge_for(&mut self, result: &Value, read: usize, expr: &Expr) -> Evaluated<()> {
+        const ELEMENTS_A_UNIT: usize = 8;
+        match result {
+            Value::Set(items) | Value::Seq(items) | Value::Map(items) => {
+                self.charge(1 + items.len().max(read) / ELEMENTS_A_UNIT, expr.span())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn field(&mut self, compound: &Expr, index: usize, expr: &Expr) -> Evaluated<Value> {

@@ -13,7 +13,7 @@ const MOST_CANDIDATES: usize = 2_000;
 const MOST_TRIED: usize = 48;
 const SEARCH_WORK: u64 = 1_000_000;
 /// For trying all the candidates. Once it is spent, the best so far stands.
-const TRIAL_WORK: u64 = 10_000_000;
+const TRIAL_WORK: u64 = 2_000_000;
 
 /// How far each candidate is explored, in states and in steps.
 const MOST_STATES: usize = 64;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use itertools::Itertools;
 
 use super::constants::{self, Constants};
-use super::evaluator::{Evaluator, MAX_WORK};
+use super::evaluator::{Evaluator, MAX_WORK, Slot};
 use super::label::Labeller;
 use super::solver::{Domain, Window};
 use super::step::{Firing, Writes, guard_of};
@@ -26,6 +26,8 @@ pub struct Instance {
     /// The value for `initial` that would confirm a guessed start.
     pub guessed_start: Option<String>,
     guessed: Writes,
+    /// Why some constants, or the start, have no value.
+    pub gap: Option<Diagnostic>,
 }
 
 /// One outcome of initialisation. Its invariants are not checked.
@@ -38,7 +40,14 @@ pub struct Start {
 impl Instance {
     /// Evaluation that is still going on at the deadline ends as undecided.
     pub fn new(model: Arc<Model>, deadline: Option<Instant>) -> Result<Instance, Diagnostic> {
-        let (universe, constants) = constants::choose(&model, deadline)?;
+        let mut instance = Instance::outline(model, deadline)?;
+        instance.gap.take().map_or(Ok(instance), Err)
+    }
+
+    /// As [`Instance::new`], but with a [gap](Instance::gap) where the search for constants or for a
+    /// start ends undecided. Such an instance can be abstracted, and not explored.
+    pub fn outline(model: Arc<Model>, deadline: Option<Instant>) -> Result<Instance, Diagnostic> {
+        let (universe, constants, gap) = constants::choose(&model, deadline)?;
         let differs = |position: &usize| {
             !constants.valuations.iter().map(|values| &values[*position]).all_equal()
         };
@@ -60,9 +69,13 @@ impl Instance {
             labeller,
             guessed_start: None,
             guessed: Writes::new(),
+            gap,
         };
         instance.check_domains()?;
-        instance.guess_start()?;
+        match instance.guess_start() {
+            Err(error) if error.code == Code::Undecided => instance.gap = Some(error),
+            guessed => guessed?,
+        }
         Ok(instance)
     }
 
@@ -78,6 +91,7 @@ impl Instance {
             chosen: self.chosen.clone(),
             guessed_start: self.guessed_start.clone(),
             guessed: self.guessed.clone(),
+            gap: self.gap.clone(),
         }
     }
 
@@ -150,6 +164,16 @@ impl Instance {
     /// The constants that the axioms constrain.
     pub fn constants(&self) -> &[VarId] {
         &self.constants.variables
+    }
+
+    /// Those that have no value, because of a gap.
+    pub fn unsolved_constants(&self) -> &[VarId] {
+        &self.constants.unsolved
+    }
+
+    /// Whether the axioms allow more valuations than those that are taken.
+    pub fn has_more_valuations(&self) -> bool {
+        self.constants.has_more
     }
 
     /// Each has a value for each of [`Instance::constants`].
@@ -262,6 +286,7 @@ impl Instance {
         {
             evaluator.set(*variable, value.clone());
         }
+        self.constants.unsolved.iter().for_each(|id| evaluator.slots[id.index()] = Slot::Unknown);
         evaluator.calls.forget();
     }
 
@@ -348,9 +373,11 @@ impl Instance {
         self.universe.restore(checkpoint);
     }
 
-    /// Whether an assumption has been made about the declaration at a place.
-    pub fn has_assumed_about(&self, span: Span) -> bool {
-        self.universe.checkpoint().values().any(|places| places.contains(&span))
+    /// Whether one of some variables has been given only its default values.
+    pub fn has_defaulted(&self, variables: &[VarId]) -> bool {
+        let is_one =
+            |span: &Span| variables.iter().any(|id| self.model().variables[*id].span == *span);
+        self.universe.checkpoint().values().flatten().any(is_one)
     }
 
     /// Sorted. The list can grow as more of the machine is evaluated.

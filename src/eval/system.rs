@@ -26,6 +26,9 @@ use crate::model::{Action, Expr, Machine, Value, VarId};
 /// How many parts a variable's value may have beyond a few times its size at the start.
 pub const DEFAULT_VALUE_SIZE: usize = 5_000;
 
+/// The work that each part of a start counts for, since all that follows grows with them.
+const STORING_COST: usize = 10;
+
 /// Marks an id that holds a small integer itself, offset so that it is never negative.
 const INLINE: u32 = 1 << 31;
 const INLINE_OFFSET: i64 = 1 << 30;
@@ -205,17 +208,34 @@ impl System {
         }
     }
 
-    fn find_starts(&self) -> Steps {
+    /// Finds the starts, and says whether so much work was enough for that.
+    pub fn start_within(&self, work: u64) -> bool {
+        let mut evaluator = self.instance.evaluator();
+        evaluator.ration(work);
+        let steps = self.find_starts(&mut evaluator);
+        let is_whole = evaluator.spent() < work;
+        if is_whole {
+            self.starts.get_or_init(|| steps);
+        }
+        is_whole
+    }
+
+    fn find_starts(&self, evaluator: &mut Evaluator) -> Steps {
         let mut steps = Steps::default();
         let (mut states, mut incidents) = (IndexSet::<_, FxBuildHasher>::default(), Vec::new());
-        self.each_start(&mut self.instance.evaluator(), &mut |_, valuation, start| {
+        self.each_start(evaluator, &mut |evaluator, valuation, start| {
             let label = self.labels.intern(&self.instance.start_label(valuation));
             match start {
                 Ok(values) => {
-                    self.largest_start.fetch_max(
-                        values.iter().map(Value::size).fold(0, usize::saturating_add),
-                        Ordering::Relaxed,
-                    );
+                    let size = values.iter().map(Value::size).fold(0, usize::saturating_add);
+                    self.largest_start.fetch_max(size, Ordering::Relaxed);
+                    // Only a ration can run out here, and the next evaluation notices that.
+                    evaluator
+                        .charge(
+                            size.saturating_add(1).saturating_mul(STORING_COST),
+                            self.machine.span,
+                        )
+                        .ok();
                     states.insert((label, self.encode(valuation, &values)));
                 }
                 Err(stop) => incidents.push((label, self.outcome(stop))),
@@ -316,7 +336,7 @@ impl TransitionSystem for System {
     }
 
     fn start(&self, steps: &mut Steps) {
-        let starts = self.starts.get_or_init(|| self.find_starts());
+        let starts = self.starts.get_or_init(|| self.find_starts(&mut self.instance.evaluator()));
         steps.moves.extend_from_slice(&starts.moves);
         steps.targets.extend_from_slice(&starts.targets);
         steps.incidents.extend_from_slice(&starts.incidents);
@@ -385,14 +405,9 @@ impl TransitionSystem for System {
     }
 
     fn may_lack(&self, label: &Label) -> bool {
-        let parameters = self
-            .instance
-            .action_of(label)
-            .into_iter()
-            .flat_map(|index| &self.machine.actions[index].parameters);
-        let mut spans =
-            parameters.map(|parameter| self.instance.model().variables[*parameter].span);
-        self.labels.find(label).is_none() && spans.any(|span| self.instance.has_assumed_about(span))
+        let action = self.instance.action_of(label).map(|index| &self.machine.actions[index]);
+        self.labels.find(label).is_none()
+            && action.is_some_and(|it| self.instance.has_defaulted(&it.parameters))
     }
 
     fn guessed_start(&self) -> Option<String> {

@@ -25,4 +25,4 @@ pub use network::{
 };
 pub use reach::{Reach, Unreached};
 pub use rules::{Cause, Rules};
-pub use search::{Excerpt, can_start, count_states};
+pub use search::{Excerpt, count_states};

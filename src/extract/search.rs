@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::abstraction::size;
-use crate::eval::{Instance, Stepper, System};
+use crate::eval::{Stepper, System};
 use crate::lts::{
     ERROR, Edge, Expander, Graph, LabelId, Outcome, StateId, Steps, TransitionSystem,
 };
@@ -22,18 +22,6 @@ const EXCERPT_STEPS: usize = 12;
 const EXCERPT_TARGETS: usize = 2;
 
 type States = IndexSet<Vec<u64>, FxBuildHasher>;
-
-/// Whether all the starts can be found with so much work.
-pub fn can_start(instance: &Instance, budget: u64) -> bool {
-    let (mut evaluator, mut stored) = (instance.evaluator(), 0);
-    evaluator.ration(budget);
-    (0..instance.valuations().len()).all(|valuation| {
-        let starts = instance.starts(&mut evaluator, valuation);
-        let values = starts.iter().flat_map(|start| &start.state).flatten();
-        stored += STEP_COST * (starts.len() + values.map(size).sum::<usize>()) as u64;
-        evaluator.spent() + stored < budget
-    })
-}
 
 /// The number of states, if every step can be decided with so much work.
 pub fn count_states(system: &System, budget: u64) -> Option<usize> {

@@ -56,6 +56,8 @@ pub enum Standing {
     Top,
     Refined,
     Imported,
+    /// Imported by a module that has no state of its own, and so only exercises this one.
+    Driven,
     /// It has no state machine, unless the request names actions.
     Definitions,
 }

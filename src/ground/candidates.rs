@@ -211,7 +211,7 @@ impl Executor<'_> {
         conjuncts: &[Expr],
         purpose: Purpose,
         sample_with: Option<(i64, i64)>,
-    ) -> Candidates {
+    ) -> Lowered<Candidates> {
         let mentioned = conjuncts.iter().flat_map(|conjunct| conjunct.free_variables()).copied();
         let is_settled = |id: &VarId| {
             self.value_of(*id).is_none()
@@ -226,14 +226,17 @@ impl Executor<'_> {
         let context = context
             .map(|id| (id, self.value_of(id).and_then(Symbolic::as_const).cloned()))
             .collect_vec();
-        self.evaluator.candidates_ahead(
-            variable,
-            conjuncts,
-            &context,
-            purpose == Purpose::Parameter,
-            MOST_CASES,
-            sample_with,
-        )
+        let is_parameter = purpose == Purpose::Parameter;
+        self.paying(self.model.variables[variable].span, |evaluator| {
+            evaluator.candidates_ahead(
+                variable,
+                conjuncts,
+                &context,
+                is_parameter,
+                MOST_CASES,
+                sample_with,
+            )
+        })
     }
 
     /// All the values that can be solutions, or can make an earlier conjunct undefined.
@@ -258,7 +261,7 @@ impl Executor<'_> {
                 purpose,
                 (purpose == Purpose::Parameter && usable.len() < conjuncts.len())
                     .then_some(DEFAULT_INTEGERS),
-            );
+            )?;
             let is_tiny =
                 fixed.is_complete && fixed.values.len() <= TINY && !purpose.is_forgiving();
             let mut best = fixed.is_complete.then(|| sure(&fixed.values));
@@ -452,7 +455,7 @@ impl Executor<'_> {
         open: &[VarId],
         conjuncts: &[Expr],
     ) -> Lowered<Option<Ends>> {
-        let fixed = self.static_candidates(variable, conjuncts, Purpose::Truth, None).allowed;
+        let fixed = self.static_candidates(variable, conjuncts, Purpose::Truth, None)?.allowed;
         if !fixed.is_integers() {
             return Ok(None);
         }
@@ -497,7 +500,12 @@ impl Executor<'_> {
         let candidates = match has_moving_end {
             false => sure(
                 &self
-                    .static_candidates(variable, conjuncts, purpose, Some(self.instance.integers()))
+                    .static_candidates(
+                        variable,
+                        conjuncts,
+                        purpose,
+                        Some(self.instance.integers()),
+                    )?
                     .values,
             ),
             true => match self.ends(variable, open, conjuncts)? {

@@ -100,6 +100,17 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// Has the evaluator do some work out of the budget.
+    pub fn paying<T>(&mut self, span: Span, work: impl FnOnce(&mut Evaluator) -> T) -> Lowered<T> {
+        let before = self.evaluator.spent();
+        self.evaluator.ration(self.budget);
+        let result = work(&mut self.evaluator);
+        let spent = self.evaluator.spent() - before;
+        // Elsewhere, running out would pass for not knowing, and go unnoticed.
+        self.evaluator.ration(u64::MAX);
+        self.spend(spent as usize, span).map(|()| result)
+    }
+
     /// The condition for being at the current point.
     pub fn path(&mut self) -> Term {
         self.terms.and(self.conditions.iter().copied().chain([self.control.alive]))
@@ -273,12 +284,7 @@ impl<'a> Executor<'a> {
         let Some(inputs) = self.constant_inputs(expr) else {
             return stacker::maybe_grow(1 << 20, 16 << 20, || self.eval_symbolic(expr));
         };
-        self.evaluator.ration(self.budget);
-        let evaluated = self.evaluator.after(&inputs, |evaluator| evaluator.value_of(expr));
-        let work = self.evaluator.work_done();
-        // Elsewhere, running out would pass for not knowing, and go unnoticed.
-        self.evaluator.ration(u64::MAX);
-        self.spend(work, expr.span())?;
+        let evaluated = self.paying(expr.span(), |it| it.after(&inputs, |it| it.value_of(expr)))?;
         match evaluated {
             Ok(value) => Ok(Symbolic::Const(value)),
             Err(Stop::Fault(failure)) => {

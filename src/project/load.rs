@@ -44,7 +44,7 @@ impl LoadOptions {
 pub enum Selection {
     /// The machines that nothing refines or imports.
     Top,
-    /// Those, and every machine that they refine.
+    /// Those, every machine that they refine, and every module that a stateless one drives.
     Chains,
     /// One target, with or without a machine.
     First,
@@ -477,11 +477,12 @@ impl Loader {
         let those = |standings: &[Standing]| {
             own.iter().copied().filter(|target| standings.contains(&target.standing)).collect_vec()
         };
-        let machines = those(&[Standing::Top, Standing::Refined, Standing::Imported]);
+        let machines =
+            those(&[Standing::Top, Standing::Refined, Standing::Imported, Standing::Driven]);
         let chosen = match place.selection {
             Selection::First if place.folder.notation == Notation::Vdm => own.clone(),
             _ if self.options.all_targets => machines.clone(),
-            Selection::Chains => those(&[Standing::Top, Standing::Refined]),
+            Selection::Chains => those(&[Standing::Top, Standing::Refined, Standing::Driven]),
             _ => those(&[Standing::Top]),
         };
         let wants_any = has_actions || place.selection == Selection::First;

@@ -95,6 +95,11 @@ impl Specified {
         Instance::new(Arc::new(self.model.clone()), deadline).map(Arc::new)
     }
 
+    /// As [`Specified::instance`], for a caller that can do without some constants or the start.
+    pub fn outline(&self, deadline: Option<Instant>) -> Result<Arc<Instance>, Diagnostic> {
+        Instance::outline(Arc::new(self.model.clone()), deadline).map(Arc::new)
+    }
+
     fn setting(
         &mut self,
         settings: &Settings,

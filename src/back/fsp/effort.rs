@@ -2,6 +2,7 @@
 //! None is a time, so the same input always gives the same form.
 
 use super::translate::{Request, Style};
+use crate::eval::DEFAULT_VALUATIONS;
 
 pub struct Effort {
     /// In expressions run symbolically.
@@ -15,12 +16,15 @@ pub struct Effort {
     pub splitting: u64,
     /// In calls, candidates, steps and parts of states, for a search of the specification itself.
     pub searching: u64,
+    /// The most valuations of the constants to write out, where they are not all that there are.
+    pub valuations: usize,
 }
 
 impl Effort {
     /// A user who has bounded the instance, or asked for components, wants all of it and will wait.
     pub fn new(request: &Request) -> Effort {
-        let is_asked = request.instance.model().bounds.constraint.is_some()
+        let bounds = &request.instance.model().bounds;
+        let is_asked = bounds.constraint.is_some()
             || request.limits.max_states.is_some()
             || request.style == Style::Components;
         let scale = if is_asked { 10 } else { 1 };
@@ -31,6 +35,11 @@ impl Effort {
             proving: scale * 100_000_000,
             splitting: scale * 10_000_000,
             searching: scale * 3_000_000,
+            valuations: if is_asked || bounds.valuations != Some(DEFAULT_VALUATIONS) {
+                usize::MAX
+            } else {
+                100
+            },
         }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::label::Piece;
+use super::label::{Piece, literal};
 use super::shape::Filling;
 use crate::extract::KEY_NAMES;
 use crate::lts::{Label, Segment};
@@ -48,6 +48,10 @@ pub fn fold(instances: &[&Filling]) -> Option<Fold> {
     }
     fold.named = first.keys.len();
     for hole in 0..first.labels.len() {
+        if instances.iter().map(|it| &it.labels[hole]).all_equal() {
+            fold.patterns.push(first.labels[hole].iter().map(literal).collect());
+            continue;
+        }
         let mut labels = instances.iter().map(|it| it.labels[hole].clone()).collect_vec();
         let others = fold.collapse(&mut labels);
         let mut left = labels.iter().map(|labels| labels.iter().collect_vec()).collect_vec();

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
 use crate::eval::Instance;
 use crate::lts::{Label, Segment};
@@ -75,8 +76,11 @@ pub fn written(label: &Label) -> String {
 
 /// Writes labels briefly, by gathering those that share parts: `set[1..3]`, `toRed.{p1, p2}`.
 pub fn gathered<'a>(labels: impl IntoIterator<Item = &'a Label>) -> Vec<String> {
-    let pieces = |label: &Label| label.0.iter().copied().map(Piece::Literal).collect();
-    gathered_patterns(&labels.into_iter().map(pieces).collect_vec())
+    gathered_patterns(&labels.into_iter().map(literal).collect_vec())
+}
+
+pub fn literal(label: &Label) -> Vec<Piece> {
+    label.0.iter().copied().map(Piece::Literal).collect()
 }
 
 pub fn gathered_patterns(patterns: &[Vec<Piece>]) -> Vec<String> {
@@ -87,11 +91,20 @@ pub fn gathered_patterns(patterns: &[Vec<Piece>]) -> Vec<String> {
 
 /// The patterns have the same length. Heads that have the same tails are written together.
 fn alternatives(patterns: &[&[Piece]], is_outermost: bool) -> Vec<String> {
-    let mut tails = IndexMap::<_, Vec<_>>::new();
+    // Most of a long label is shared with no other, or with all.
+    let is_shared = |at: &usize| patterns.iter().map(|it| &it[*at]).all_equal();
+    let shared = (0..patterns[0].len()).take_while(is_shared).count();
+    if shared > 1 {
+        let rests = patterns.iter().map(|it| &it[shared..]).collect_vec();
+        let rest = Some(alternatives(&rests, false)).filter(|it| !it.is_empty()).map(set_of);
+        let parts = patterns[0][..shared].iter().flat_map(|piece| runs(vec![piece])).chain(rest);
+        return parts.reduce(joined).into_iter().collect();
+    }
+    let mut tails = IndexMap::<_, Vec<_>, FxBuildHasher>::default();
     for (head, tail) in patterns.iter().filter_map(|pattern| pattern.split_first()) {
         tails.entry(head).or_default().push(tail);
     }
-    let mut heads = IndexMap::<_, Vec<_>>::new();
+    let mut heads = IndexMap::<_, Vec<_>, FxBuildHasher>::default();
     for (head, tails) in tails {
         heads.entry(alternatives(&tails, false)).or_default().push(head);
     }
@@ -99,14 +112,18 @@ fn alternatives(patterns: &[&[Piece]], is_outermost: bool) -> Vec<String> {
     for (tails, heads) in heads {
         let heads = runs(heads);
         let tail = if tails.is_empty() { String::new() } else { set_of(tails) };
-        let dot = if tail.is_empty() || tail.starts_with('[') { "" } else { "." };
+
         let are_actions = is_outermost && tail.len() < 12;
         match tail.is_empty() || are_actions {
-            true => all.extend(heads.into_iter().map(|head| format!("{head}{dot}{tail}"))),
-            false => all.push(format!("{}{dot}{tail}", set_of(heads))),
+            true => all.extend(heads.into_iter().map(|head| joined(head, tail.clone()))),
+            false => all.push(joined(set_of(heads), tail)),
         }
     }
     all
+}
+
+fn joined(head: String, tail: String) -> String {
+    head + if tail.is_empty() || tail.starts_with('[') { "" } else { "." } + &tail
 }
 
 fn runs(pieces: Vec<&Piece>) -> Vec<String> {

@@ -17,7 +17,7 @@ use crate::check::{Doubt, doubts};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::eval::{Instance, System};
 use crate::extract::abstraction::{self, Abstraction, Coverage};
-use crate::extract::{Excerpt, Network, Rules, Unreached, can_start, count_states};
+use crate::extract::{Excerpt, Network, Rules, Unreached, count_states};
 use crate::ground::{self, ground};
 use crate::lts::{
     Counts, DEFAULT_MAX_STATES, Exploration, Fidelity, Goal, Graph, Label, Limit, Limits, Outcome,
@@ -100,6 +100,8 @@ struct Translator<'a> {
     effort: Effort,
     /// Whether the starts are few enough to find.
     can_start: bool,
+    /// Whether it is worth trying for an exact translation.
+    may_be_exact: bool,
 }
 
 pub fn translate(request: &Request) -> Result<Translation, Untranslated> {
@@ -108,16 +110,21 @@ pub fn translate(request: &Request) -> Result<Translation, Untranslated> {
     let needs_rules =
         matches!(request.style, Style::Auto | Style::Components) || !request.predicates.is_empty();
     let effort = Effort::new(request);
-    let can_start = can_start(instance, effort.searching);
+    if let (Some(gap), Style::Components | Style::Listing) = (&instance.gap, request.style) {
+        return Err(gap.clone().into());
+    }
+    let can_start = instance.gap.is_none() && system.start_within(effort.searching);
+    let obstacle = obstacle(instance, can_start, &effort);
     let (predicates, budget) = (request.predicates.to_vec(), Some(effort.grounding));
     let options = ground::Options { predicates, budget, ..Default::default() };
-    let grounded = (needs_rules && can_start)
-        .then(|| ground(instance, &options).map_err(|error| error.message));
-    let grounded = grounded.unwrap_or(Err("its starts take too long to find".into()));
+    let grounded = match &obstacle {
+        None if needs_rules => ground(instance, &options).map_err(|error| error.message),
+        _ => Err(obstacle.clone().unwrap_or_default()),
+    };
     let rules = grounded.and_then(|it| Rules::new(&system, it, effort.heaviest));
     let carried = match properties {
         [] => Carried::default(),
-        _ => Carried::new(machine, properties, rules.clone().ok(), is_rooted(&system)),
+        _ => Carried::new(machine, properties, rules.clone().ok(), can_start && is_rooted(&system)),
     };
     let no_action = carried.needs_no_action().then(|| Label::parse(NO_ACTION));
     let setting = Setting {
@@ -127,12 +134,25 @@ pub fn translate(request: &Request) -> Result<Translation, Untranslated> {
         alphabet: instance.alphabet().into_iter().chain(no_action).collect(),
         reserved: request.reserved.iter().chain(carried.names()).cloned().collect(),
     };
-    let translation =
-        Translator { request, system, setting, carried, effort, can_start }.run(rules);
+    let may_be_exact = obstacle.is_none();
+    let translator =
+        Translator { request, system, setting, carried, effort, can_start, may_be_exact };
+    let translation = translator.run(rules).and_then(|it| translator.enlivened(it));
     // Whatever ran out of time counted as unknown, so the result would not be repeatable.
     match request.limits.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline) {
         true => Err(Untranslated::Unfinished(None, vec![Limit::Time.into()])),
         false => translation,
+    }
+}
+
+/// What rules out an exact translation before any is tried.
+fn obstacle(instance: &Instance, can_start: bool, effort: &Effort) -> Option<String> {
+    let count = instance.valuations().len();
+    match &instance.gap {
+        Some(gap) => Some(gap.message.clone()),
+        None if !can_start => Some("its starts take too long to find".into()),
+        None => (instance.has_more_valuations() && count > effort.valuations)
+            .then(|| format!("its constants have more than {count} valuations")),
     }
 }
 
@@ -161,9 +181,12 @@ impl Translator<'_> {
             }
             best => best.err(),
         };
-        let most = counts.ok().map(|counts| counts.states).or(limits.max_states);
+        let most = counts
+            .ok()
+            .map(|counts| counts.states)
+            .or(limits.max_states.filter(|_| instance.gap.is_none()));
         let count = || count_states(&self.system, self.effort.searching);
-        let most = most.or_else(|| self.can_start.then(count).flatten());
+        let most = most.or_else(|| self.may_be_exact.then(count).flatten());
         let found = most.map(|most| self.explored(most));
         match (found, observed) {
             (Some(Ok(found)), None) => self.listing(&found),
@@ -173,6 +196,21 @@ impl Translator<'_> {
             (_, Some(_)) => self.abstracted(abstraction::extract(instance, observed)?, None),
             (_, None) => self.approximated(reason),
         }
+    }
+
+    /// Where the default arguments let no step succeed, the control machine says more.
+    fn enlivened(&self, translation: Translation) -> Result<Translation, Untranslated> {
+        let Request { style, observed, instance, .. } = *self.request;
+        let is_stuck = translation.counts.is_some_and(|it| it.transitions == it.error_transitions);
+        let has_defaults =
+            instance.machine()?.actions.iter().any(|it| instance.has_defaulted(&it.parameters));
+        if !(style == Style::Auto && observed.is_none() && is_stuck && has_defaults) {
+            return Ok(translation);
+        }
+        let reason = Some("no step succeeds with the default arguments".into());
+        let abstraction =
+            Some(abstraction::extract(instance, None)?).filter(|it| it.network.has_order());
+        Ok(abstraction.and_then(|it| self.abstracted(it, reason).ok()).unwrap_or(translation))
     }
 
     /// An abstraction, unless it orders nothing or cannot be written, and an excerpt says more.

@@ -48,6 +48,7 @@ impl From<Failure> for Untranslated {
 
 pub fn verify(request: &Request, translation: &Translation) -> Result<Verified, Untranslated> {
     let (instance, limits) = (request.instance, request.limits);
+    instance.gap.clone().map_or(Ok(()), Err)?;
     let sources = &instance.model().sources;
     let program = Program::parse(sources, sources.add("the generated FSP", &translation.text))?;
     let written = program.compile(&[&process_name(request.machine)], limits)?.system;

@@ -117,6 +117,13 @@ impl Domain {
         matches!(self.untyped(), Domain::Numbers { whole: true, .. })
     }
 
+    pub(super) fn is_collections(&self) -> bool {
+        matches!(
+            self.untyped(),
+            Domain::Sets { .. } | Domain::Relations { .. } | Domain::Sequences { .. }
+        )
+    }
+
     /// Whether it has only sets of pairs that are functions.
     pub fn is_functional(&self) -> bool {
         matches!(self.untyped(), Domain::Relations { kind, .. } if kind.functional)

@@ -110,7 +110,9 @@ impl<'m> Evaluator<'m> {
             // Choose freely what an equation depends on, rather than what it determines.
             let is_freer =
                 || is_equated(problem, at, best.target.variable) && !is_equated(problem, at, other);
-            if plan.size < best.size || (best.size.is_infinite() && is_freer()) {
+            // A number may bound a collection, as `n` does in `f ∈ 1‥n → ℕ`.
+            let is_bound = || plan.domain.is_integers() && best.domain.is_collections();
+            if plan.size < best.size || (best.size.is_infinite() && (is_freer() || is_bound())) {
                 best = plan;
             }
         }

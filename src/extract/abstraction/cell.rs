@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
 use super::value::{ABOVE, Abstract, BELOW};
 use crate::eval::{Domain, Instance};
@@ -36,10 +37,12 @@ pub struct Cell {
     declared: Domain,
     /// The values of its type, if they are few.
     all: Option<Vec<Value>>,
+    /// The most values that it may hold.
+    capacity: usize,
     /// The integers that are told from their neighbours at [`Level::Test`], sorted.
     marks: Vec<i64>,
     pub level: Level,
-    pub values: IndexSet<Abstract>,
+    pub values: IndexSet<Abstract, FxBuildHasher>,
 }
 
 /// A type without its names.
@@ -86,8 +89,10 @@ pub fn cells(instance: &Instance, variables: &[VarId], marks: &[i64]) -> Vec<Cel
                 continue;
             }
             let (all, ty) = (few_values(instance, ty, MOST_DECLARED), plain(model, ty).clone());
-            let (marks, values) = (marks.to_vec(), IndexSet::new());
+            let (marks, values) = (marks.to_vec(), IndexSet::default());
+            let is_bounded = declared.size() <= MOST_DECLARED as f64 || all.is_some();
             cells.push(Cell {
+                capacity: if is_bounded { MOST_DECLARED } else { MOST_FOUND },
                 variable,
                 path,
                 name,
@@ -115,8 +120,7 @@ impl Cell {
     }
 
     pub fn is_overfull(&self) -> bool {
-        let is_bounded = self.declared.size() <= MOST_DECLARED as f64 || self.all.is_some();
-        self.values.len() > if is_bounded { MOST_DECLARED } else { MOST_FOUND }
+        self.values.len() > self.capacity
     }
 
     /// The values of the cell that cover a value. There are none if it breaks the declaration, and

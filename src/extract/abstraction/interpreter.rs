@@ -63,10 +63,11 @@ impl<'a> Interpreter<'a> {
     pub fn new(instance: &'a Instance, variables: &[VarId], cells: Vec<cell::Cell>) -> Self {
         let model = &**instance.model();
         let whole = |id: &VarId| (*id, gathered(model, &cells, *id, &model.variables[*id].ty, &[]));
+        let unsolved = instance.unsolved_constants().iter().map(|id| (*id, Any));
         Self {
             instance,
             model,
-            state: variables.iter().map(whole).collect(),
+            state: variables.iter().map(whole).chain(unsolved).collect(),
             cells,
             evaluator: instance.evaluator(),
             bindings: FxHashMap::default(),
@@ -135,6 +136,26 @@ impl<'a> Interpreter<'a> {
             ),
             other => other,
         }
+    }
+
+    /// The cells that this path has changed, with their new values.
+    pub fn changes(&mut self) -> Vec<(usize, Abstract)> {
+        let count = self.cells.len();
+        let change = |index: usize| {
+            let cell = &self.cells[index];
+            let whole = self
+                .bindings
+                .get(&cell.variable)
+                .cloned()
+                .filter(|_| cell.level != Level::Dropped)?;
+            let value = cell
+                .path
+                .clone()
+                .into_iter()
+                .fold(whole, |whole, field| self.force(whole).part(field));
+            (value != Cell(index)).then(|| (index, self.force_all(value)))
+        };
+        (0..count).filter_map(change).collect()
     }
 
     /// Whether looking at its cells would give all of a value.

@@ -11,6 +11,7 @@ mod labels;
 mod observe;
 mod paths;
 mod sample;
+mod start;
 mod statement;
 mod value;
 
@@ -266,7 +267,13 @@ fn limits(
         "only default values, and those of the first {} states, are shown in the labels of",
         sample.states
     );
+    let (model, unsolved) =
+        (analysis.interpreter.model, analysis.interpreter.instance.unsolved_constants().iter());
     let remarks = [
+        listed(
+            "Nothing is known of the constants",
+            unsolved.map(|id| model.variables[*id].name.to_string()),
+        ),
         listed("Labels leave out the arguments and results of", bare.into_iter()),
         listed("Labels leave out the results of", silent.into_iter()),
         listed(

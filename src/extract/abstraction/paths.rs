@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::cell::{Cell, Level};
+use super::cell::Cell;
 use super::interpreter::{Exit, Interpreter};
 use super::labels::Labelling;
 use super::sample::Sample;
+use super::start::Starts;
 use super::value::Abstract::{self, Any, Known};
-use crate::eval::{Instance, Start, Stop, guard_of};
+use crate::eval::guard_of;
 use crate::extract::Cause;
 use crate::lts::Label;
-use crate::model::{Action, Expr, Machine, Model, Value, VarId};
+use crate::model::{Action, Expr, Machine, Model, Value};
 
 const MOST_PATHS: u64 = 3_000;
 
@@ -21,12 +22,6 @@ const FEWEST_PATHS: u64 = 4;
 
 /// Past this much work, a cell that still grows is made coarser at once.
 const BUDGET: u64 = 1_000_000;
-
-/// Starts that take more work than this are unknown.
-const STARTING_BUDGET: u64 = 300_000;
-
-/// Past this many segments in all, `initialise` does not show the constants.
-const MOST_START_SEGMENTS: usize = 2_000;
 
 /// One way through an action. It says nothing of the cells that it does not name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -116,21 +111,10 @@ impl<'a> Analysis<'a> {
 
     /// The moves, with those of the initialisation first.
     pub fn run(&mut self) -> Vec<Move> {
-        let in_cells = |(label, state): (Label, Vec<(VarId, Value)>)| {
-            let value = |cell: &Cell| {
-                let whole = state
-                    .iter()
-                    .find(|(id, _)| *id == cell.variable)
-                    .map_or(Any, |it| Known(it.1.clone()));
-                cell.path.iter().fold(whole, |whole, field| whole.part(*field))
-            };
-            (label, self.interpreter.cells.iter().map(value).collect())
-        };
-        let starts =
-            starts(self.interpreter.instance, self.machine).into_iter().map(in_cells).collect_vec();
-        self.is_rooted = starts.len() > 1;
+        let starts = Starts::new(&mut self.interpreter, self.machine);
+        self.is_rooted = starts.rows.len() > 1;
         loop {
-            let moves = self.settle(&starts);
+            self.settle(&starts);
             // The arguments that enable an action may be none of those that were listed.
             let is_idle = |action: &usize| {
                 let labelling = &self.labellings[*action];
@@ -140,6 +124,7 @@ impl<'a> Analysis<'a> {
             };
             let idle = (0..self.labellings.len()).filter(is_idle).collect_vec();
             if idle.is_empty() {
+                let moves = self.start_moves(&starts);
                 let cases = self.cases.iter().sorted_by_key(|case| case.action);
                 return moves.into_iter().chain(cases.flat_map(|case| self.moves(case))).collect();
             }
@@ -151,10 +136,10 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn settle(&mut self, starts: &[(Label, Vec<Abstract>)]) -> Vec<Move> {
+    fn settle(&mut self, starts: &Starts) {
         loop {
             let sizes = self.interpreter.cells.iter().map(|cell| cell.values.len()).collect_vec();
-            let moves = self.start_moves(starts);
+            self.store_starts(starts);
             for position in 0..self.cases.len() {
                 if self.cases[position].is_stale && self.strained.is_empty() {
                     self.follow(position);
@@ -177,31 +162,36 @@ impl<'a> Analysis<'a> {
                 && strained.is_empty()
                 && self.cases.iter().all(|case| !case.is_stale)
             {
-                return moves;
+                return;
             }
         }
     }
 
-    fn start_moves(&mut self, starts: &[(Label, Vec<Abstract>)]) -> Vec<Move> {
+    /// For each cell and each value that it starts with, the positions of the values that cover it.
+    fn store_starts(&mut self, starts: &Starts) -> Vec<Vec<Vec<usize>>> {
         let (model, cells) = (self.interpreter.model, &mut self.interpreter.cells);
-        let paths = starts.iter().filter_map(|(label, state)| {
-            let writes = state
-                .iter()
-                .enumerate()
-                .map(|(cell, it)| (cell, store(model, cells, cell, it, &mut self.strained)));
-            let writes = writes.collect_vec();
-            writes
-                .iter()
-                .all(|(_, values)| !values.is_empty())
-                .then(|| (label, Path { writes, ..Path::default() }))
+        let each = starts.values.iter().enumerate().map(|(cell, values)| {
+            values.iter().map(|it| store(model, cells, cell, it, &mut self.strained)).collect()
         });
-        let paths = paths.sorted().dedup().collect_vec();
-        let one = |group: &[(&Label, Path)]| Move {
+        each.collect()
+    }
+
+    fn start_moves(&mut self, starts: &Starts) -> Vec<Move> {
+        let stored = self.store_starts(starts);
+        let rows = starts.rows.iter().map(|(label, row)| {
+            (label, row.iter().zip(&stored).map(|(value, all)| &all[*value]).collect_vec())
+        });
+        let rows = rows.filter(|(_, row)| row.iter().all(|values| !values.is_empty()));
+        let path = |row: &Vec<&Vec<usize>>| Path {
+            writes: row.iter().map(|it| it.to_vec()).enumerate().collect(),
+            ..Path::default()
+        };
+        let one = |group: &[(&Label, _)]| Move {
             cause: Cause::Start,
             labels: vec![group[0].0.clone()],
-            paths: group.iter().map(|(_, path)| path.clone()).collect(),
+            paths: group.iter().map(|(_, row)| path(row)).collect(),
         };
-        paths.chunk_by(|a, b| a.0 == b.0).map(one).collect()
+        rows.sorted().dedup().collect_vec().chunk_by(|a, b| a.0 == b.0).map(one).collect()
     }
 
     fn follow(&mut self, position: usize) {
@@ -236,7 +226,7 @@ impl<'a> Analysis<'a> {
                     return may_go_on(count, this.work);
                 }
             };
-            let writes = if result.is_some() { changes(this) } else { Vec::new() };
+            let writes = if result.is_some() { this.changes() } else { Vec::new() };
             case.touched[0].extend(this.picked.iter().map(|(cell, _)| *cell));
             runs.push((result, this.picked.iter().copied().sorted().collect_vec(), writes));
             count += 1;
@@ -329,20 +319,6 @@ fn perform(
     })
 }
 
-/// The cells that the path has changed, with their new values.
-fn changes(this: &mut Interpreter) -> Vec<(usize, Abstract)> {
-    let count = this.cells.len();
-    let change = |index: usize| {
-        let cell = &this.cells[index];
-        let whole =
-            this.bindings.get(&cell.variable).cloned().filter(|_| cell.level != Level::Dropped)?;
-        let value =
-            cell.path.clone().into_iter().fold(whole, |whole, field| this.force(whole).part(field));
-        (value != Abstract::Cell(index)).then(|| (index, this.force_all(value)))
-    };
-    (0..count).filter_map(change).collect()
-}
-
 /// The positions of the cell's values that cover a value.
 fn store(
     model: &Model,
@@ -352,7 +328,7 @@ fn store(
     strained: &mut BTreeSet<usize>,
 ) -> Vec<usize> {
     let cell = &mut cells[index];
-    let Some(classes) = cell.classes(model, value).filter(|_| !cell.is_overfull()) else {
+    let Some(classes) = (!cell.is_overfull()).then(|| cell.classes(model, value)).flatten() else {
         strained.insert(index);
         return Vec::new();
     };
@@ -360,28 +336,4 @@ fn store(
         classes.into_iter().map(|class| cell.values.insert_full(class).0).sorted().collect();
     strained.extend(cell.is_overfull().then_some(index));
     positions
-}
-
-/// Each start, with a value for each variable. Nothing is known of one that cannot be computed.
-fn starts(instance: &Instance, machine: &Machine) -> Vec<(Label, Vec<(VarId, Value)>)> {
-    let mut evaluator = instance.evaluator();
-    evaluator.ration(STARTING_BUDGET);
-    let all = (0..instance.valuations().len())
-        .flat_map(|it| instance.starts(&mut evaluator, it))
-        .collect_vec();
-    let has_state = all.iter().any(|start| start.state.is_ok());
-    let all = all.into_iter().filter(|it| !has_state || !matches!(it.state, Err(Stop::Fault(_))));
-    let start = |start: Start| {
-        let chosen =
-            instance.chosen_constants(start.valuation).map(|(id, value)| (id, value.clone()));
-        let own = machine.variables.iter().copied().zip(start.state.unwrap_or_default());
-        (instance.start_label(start.valuation), chosen.chain(own).collect())
-    };
-    let mut all: Vec<(Label, _)> = all.map(start).collect();
-    if all.iter().map(|(label, _)| label).unique().map(|label| label.0.len()).sum::<usize>()
-        > MOST_START_SEGMENTS
-    {
-        all.iter_mut().for_each(|(label, _)| label.0.truncate(1));
-    }
-    all
 }

@@ -31,7 +31,12 @@ pub fn targets(program: &Program, sources: &Sources) -> Vec<Target> {
         let imports_it = |(id, style, all): &(_, _, Vec<_>)| {
             all.contains(&module) && !own.contains(id) && outranks(style)
         };
-        if machines.iter().any(imports_it) { Standing::Imported } else { Standing::Top }
+        let has_state = |id: ModuleId| program.modules[id].state.is_some();
+        match machines.iter().filter(|it| imports_it(it)).map(|(id, ..)| has_state(*id)).min() {
+            None => Standing::Top,
+            Some(false) if has_state(module) => Standing::Driven,
+            Some(_) => Standing::Imported,
+        }
     };
     let target = |&module: &ModuleId| {
         let place = main_type(program, module).map(|id| program.definitions[id].name.span);
