@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::lts::Fidelity;
@@ -24,10 +26,28 @@ impl Header {
             machine: comment(machine),
             source: comment(&source.file_name().unwrap_or_default().to_string_lossy()),
             fidelity,
-            assumptions: assumptions.iter().map(|assumption| comment(assumption)).collect(),
+            assumptions: merged(assumptions).iter().map(|assumption| comment(assumption)).collect(),
             remarks: Vec::new(),
         }
     }
+}
+
+/// Says once what many variables are chosen from.
+fn merged(assumptions: &[String]) -> Vec<String> {
+    const MOST_APART: usize = 2;
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for assumption in assumptions {
+        let (name, values) = assumption.split_once(" is chosen from ").unwrap_or(("", assumption));
+        groups.entry((name.is_empty(), values)).or_default().push((name, assumption));
+    }
+    let lines = groups.into_iter().flat_map(|((_, values), group)| match group.len() {
+        ..=MOST_APART => group.into_iter().map(|(_, whole)| whole.clone()).collect(),
+        _ => vec![format!(
+            "each of {} is chosen from {values}",
+            group.iter().map(|it| it.0).join(", ")
+        )],
+    });
+    lines.collect()
 }
 
 /// Text that cannot end or extend a comment in FSP, Promela, C or TOML.

@@ -57,8 +57,7 @@ impl Version {
 
     /// Whether the other surely takes an action that this one lacks, from whatever start.
     fn lacks_action_of(&self, other: &Version) -> bool {
-        let declared =
-            self.actions.iter().map(|label| label.0.iter().take(1).join("")).collect_vec();
+        let declared = self.actions.iter().map(Label::action).collect_vec();
         let is_foreign = |name: &String| name != ERROR_LABEL && !declared.contains(name);
         !declared.is_empty()
             && other.doubts.is_empty()

@@ -24,7 +24,7 @@ const TRIAL_WORK: u64 = 100_000;
 
 /// What each trial counts for beyond its search, and the most work for all of them.
 const TRIAL_SET_UP: u64 = 1_000;
-const ALL_TRIALS_WORK: u64 = 5_000_000;
+const ALL_TRIALS_WORK: u64 = 3_000_000;
 
 /// Up to this many carrier sets are also tried with each combination of small gains.
 const MOST_COMBINED: usize = 3;
@@ -67,6 +67,8 @@ struct Chooser<'m> {
     sizes: Vec<usize>,
     /// The work that trials of other sizes, and of fewer axioms, have taken.
     tried: Cell<u64>,
+    /// Whether the last repair had too little work left to try everything.
+    is_unsure: bool,
 }
 
 /// Also gives the reason why some constants are unsolved, if any are.
@@ -82,6 +84,7 @@ pub fn choose(
         deadline,
         sizes: stated.iter().map(|(size, _)| *size).collect(),
         tried: Cell::new(0),
+        is_unsure: false,
     };
     let (mut groups, mut unsolved, mut gap) = (groups(model), Vec::new(), None);
     let mut repairs = 0..2 * model.carriers.len();
@@ -267,11 +270,14 @@ fn attempt(
 fn solve_all(universe: &Universe, groups: &[Group]) -> Result<Constants, (usize, Attempt)> {
     let most = universe.model.bounds.valuations.unwrap_or(DEFAULT_VALUATIONS).max(1);
     let (mut lists, mut has_more) = (Vec::new(), false);
-    for (position, group) in groups.iter().enumerate() {
-        match attempt(universe, &group.variables, &group.clauses, most + 1, WORK, &mut 0) {
+    // The last group varies fastest, so an earlier one needs only enough solutions to reach the most.
+    let mut wanted = most + 1;
+    for (position, group) in groups.iter().enumerate().rev() {
+        match attempt(universe, &group.variables, &group.clauses, wanted, WORK, &mut 0) {
             Attempt::Solved(solutions, is_cut) => {
                 has_more |= is_cut;
-                lists.push(solutions);
+                wanted = wanted.div_ceil(solutions.len());
+                lists.insert(0, solutions);
             }
             failure => return Err((position, failure)),
         }
@@ -362,7 +368,10 @@ impl Chooser<'_> {
             let helps = |sizes: &Vec<usize>| {
                 self.can_hold(&self.universe(sizes), &group.clauses[..=reached]) == Some(true)
             };
-            let Some(sizes) = trials.find(helps) else { return false };
+            let Some(sizes) = trials.find(helps) else {
+                self.is_unsure = self.tried.get() + TRIAL_WORK > ALL_TRIALS_WORK;
+                return false;
+            };
             reached = self.satisfiable_prefix(group, &sizes, reached + 1);
             (self.sizes, is_changed) = (sizes, true);
         }
@@ -376,6 +385,7 @@ impl Chooser<'_> {
             Attempt::Failed(sampled) => sampled,
             Attempt::Solved(..) => None,
         };
+        self.tried.set(0);
         let (universe, mut conflict) = (self.universe(&self.sizes), group.clauses.clone());
         for index in (0..conflict.len()).rev() {
             let removed = conflict.remove(index);
@@ -385,7 +395,9 @@ impl Chooser<'_> {
         }
         let names =
             conflict.iter().map(|(axiom, _)| format!("`{}`", axiom.name)).dedup().join(", ");
-        let error = match sampled.map(|id| self.model.variables[id].name) {
+        // Sets of other sizes might have a solution that the trials were too short to find.
+        let open = sampled.or(group.variables.first().copied().filter(|_| self.is_unsure));
+        let error = match open.map(|id| self.model.variables[id].name) {
             Some(name) => Diagnostic::error(
                 Code::Undecided,
                 format!("no values were found that satisfy {names}"),

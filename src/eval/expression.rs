@@ -232,10 +232,11 @@ impl Evaluator<'_> {
     /// Making a collection takes work in proportion to its size, or to that of its operands.
     #[inline]
     fn charge_for(&mut self, result: &Value, read: usize, expr: &Expr) -> Evaluated<()> {
-        const ELEMENTS_A_UNIT: usize = 8;
+        const COPIES_A_UNIT: usize = 8;
         match result {
             Value::Set(items) | Value::Seq(items) | Value::Map(items) => {
-                self.charge(1 + items.len().max(read) / ELEMENTS_A_UNIT, expr.span())
+                let built = items.len().saturating_sub(2 * read);
+                self.charge(1 + items.len().max(read) / COPIES_A_UNIT + built / 2, expr.span())
             }
             _ => Ok(()),
         }

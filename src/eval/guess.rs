@@ -27,7 +27,9 @@ impl Evaluator<'_> {
             invariants.flat_map(|invariant| invariant.expr.conjuncts()).cloned().collect_vec();
 
         let before = self.universe.checkpoint();
+        self.ration(SEARCH_WORK / 4);
         let mut candidates = Vec::from_iter(self.emptiest(&guess.variables));
+        self.ration(SEARCH_WORK);
         let found = self.solutions(&guess.variables, &conjuncts, MOST_CANDIDATES, SEARCH_WORK);
         candidates.extend(found.values);
         let model = self.model;
@@ -74,7 +76,6 @@ impl Evaluator<'_> {
     /// The state whose collections are all empty, if it meets the invariant. Large types can hide it
     /// from the solver.
     fn emptiest(&mut self, variables: &[VarId]) -> Option<Vec<Value>> {
-        self.allow_work(SEARCH_WORK);
         let least = |id: &VarId| {
             let domain = self.type_domain(&self.model.variables[*id].ty, false);
             Some((*id, self.least(&domain)?))

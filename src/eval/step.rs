@@ -105,7 +105,7 @@ impl Evaluator<'_> {
                 let result = this.tick(action.span).and_then(|()| this.run_whole(&action.body));
                 (result, this.undo_assignments(0))
             });
-            let result = self.charge(stored.len() / 2, action.span).and(result);
+            let result = self.charge(stored.len(), action.span).and(result);
             let mut values = arguments.clone();
             let outcome = result.map(|result| {
                 match action.results.len() {

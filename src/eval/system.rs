@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 use rustc_hash::FxBuildHasher;
 
 use super::choice::MAX_BRANCHING;
-use super::evaluator::Evaluator;
+use super::evaluator::{Evaluator, MAX_WORK};
 use super::growth;
 use super::instance::Instance;
 use super::step::{Firing, guard_of};
@@ -165,7 +165,8 @@ impl System {
             }
             count += starts.len();
             for start in starts {
-                if let Err(stop) = evaluator.look_at_clock(self.machine.span) {
+                evaluator.allow_work(MAX_WORK);
+                if let Err(stop) = evaluator.tick(self.machine.span) {
                     return visit(evaluator, valuation, Err(stop));
                 }
                 let Ok(values) = start.state.map_err(|stop| visit(evaluator, valuation, Err(stop)))

@@ -21,6 +21,9 @@ const EXCERPT_BUDGET: u64 = 1_000_000;
 const EXCERPT_STEPS: usize = 12;
 const EXCERPT_TARGETS: usize = 2;
 
+/// In segments. Nobody reads a longer one.
+const LONGEST_LABEL: usize = 200;
+
 type States = IndexSet<Vec<u64>, FxBuildHasher>;
 
 /// The number of states, if every step can be decided with so much work.
@@ -93,7 +96,8 @@ impl Excerpt {
                 let (shown, opened) = taken.entry((action, target.is_some())).or_default();
                 let is_new = target.is_some_and(|target| !states.contains(target));
                 let is_full = *opened == EXCERPT_TARGETS || states.len() == EXCERPT_STATES;
-                if *shown == EXCERPT_STEPS || is_new && is_full {
+                let is_long = system.labels().get(label).0.len() > LONGEST_LABEL;
+                if *shown == EXCERPT_STEPS || is_new && is_full || is_long {
                     is_cut = true;
                     continue;
                 }

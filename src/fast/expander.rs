@@ -49,12 +49,14 @@ impl Expander for FastExpander<'_> {
         while done < states.len() {
             let (rest, first) = (&states[done..], (done / width) as u32);
             done += match rest.len() > 2 * Lanes::<1>::COUNT * width {
-                true => self.wide.get_or_insert_with(|| Block::new(system)).expand(
-                    rest,
-                    first,
-                    &mut *self.evaluator,
-                    steps,
-                ),
+                true => {
+                    let wide = self.wide.get_or_insert_with(|| Block::new(system));
+                    // What is inlined here is compiled for the widest vectors that the processor has.
+                    pulp::Arch::new().dispatch(
+                        #[inline(always)]
+                        || wide.expand(rest, first, &mut *self.evaluator, steps),
+                    )
+                }
                 false => self.narrow.expand(rest, first, &mut *self.evaluator, steps),
             };
         }
@@ -81,6 +83,7 @@ impl<'s, const W: usize> Block<'s, W> {
     }
 
     /// Expands as many of the states as it has lanes for, and says how many words that was.
+    #[inline(always)]
     fn expand(
         &mut self,
         states: &[u64],
@@ -92,15 +95,16 @@ impl<'s, const W: usize> Block<'s, W> {
         let states = &states[..states.len().min(Lanes::<W>::COUNT * width)];
         let mut referred = self.test(states);
         let (moves, incidents) = (steps.moves.len(), steps.incidents.len());
-        self.evaluate(states, referred, evaluator);
-        self.emit(states, first, referred, steps);
-        let breaking = self.break_invariants(first, moves, steps).without(referred);
-        if !breaking.is_empty() {
+        loop {
+            self.evaluate(states, referred, evaluator);
+            self.emit(states, first, referred, steps);
+            let breaking = self.break_invariants(first, moves, steps).without(referred);
+            if breaking.is_empty() {
+                break;
+            }
             referred = referred.or(breaking);
             steps.moves.truncate(moves);
             steps.targets.truncate(moves * width);
-            self.evaluate(states, referred, evaluator);
-            self.emit(states, first, referred, steps);
         }
         if self.program.may_repeat {
             drop_repeats(steps, moves, width);
@@ -124,6 +128,7 @@ impl<'s, const W: usize> Block<'s, W> {
     }
 
     /// Finds where each effect fires, and gives the states that need the evaluator.
+    #[inline(always)]
     fn test(&mut self, states: &[u64]) -> Lanes<W> {
         let (program, width) = (self.program, self.system.width());
         self.wires.load(states, width);
@@ -177,6 +182,7 @@ impl<'s, const W: usize> Block<'s, W> {
         });
     }
 
+    #[inline(always)]
     fn emit(&mut self, states: &[u64], first: u32, referred: Lanes<W>, steps: &mut Steps) {
         let width = self.system.width();
         let places = &mut self.places[..Lanes::<W>::COUNT];
@@ -208,17 +214,19 @@ impl<'s, const W: usize> Block<'s, W> {
             let mut changes = effect.changes.iter();
             match (width, effect.changes.first()) {
                 (1, Some(&Change { keep, add, .. })) => {
-                    let change = changes.next().filter(|change| !change.flips.is_empty());
-                    match change.map(|change| gather(&self.wires, change, lanes, &mut self.flips)) {
+                    match changes.next().filter(|change| !change.flips.is_empty()) {
                         None => lanes.each(|lane| {
                             targets[claim(places, lane, effect.label)] =
                                 (states[lane] & keep).wrapping_add(add)
                         }),
-                        Some(()) => lanes.each(|lane| {
-                            targets[claim(places, lane, effect.label)] = (states[lane] & keep)
-                                .wrapping_add(add)
-                                ^ flips_of(&self.flips, lane);
-                        }),
+                        Some(change) => {
+                            gather(&self.wires, change, lanes, &mut self.flips);
+                            lanes.each(|lane| {
+                                targets[claim(places, lane, effect.label)] = (states[lane] & keep)
+                                    .wrapping_add(add)
+                                    ^ flips_of(&self.flips, lane);
+                            })
+                        }
                     }
                 }
                 _ => lanes.each(|lane| {
@@ -238,6 +246,7 @@ impl<'s, const W: usize> Block<'s, W> {
     }
 
     /// The states that have a move, from `from` on, to a state that breaks an invariant.
+    #[inline(always)]
     fn break_invariants(&mut self, first: u32, from: usize, steps: &Steps) -> Lanes<W> {
         let (mut breaking, width) = (Lanes::NONE, self.system.width());
         let Some((gates, holds)) = &self.program.invariant else { return breaking };
@@ -253,6 +262,7 @@ impl<'s, const W: usize> Block<'s, W> {
 }
 
 /// Puts the bits that a change flips, for each of some lanes, where [`flips_of`] finds them.
+#[inline(always)]
 fn gather<const W: usize>(
     wires: &Wires<W>,
     change: &Change,

@@ -3,7 +3,7 @@
 use super::circuit::{Gate, Wire};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(align(16))]
+#[repr(align(32))]
 pub struct Lanes<const W: usize>(pub [u64; W]);
 
 impl<const W: usize> Lanes<W> {
@@ -41,6 +41,7 @@ impl<const W: usize> Lanes<W> {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
+    #[inline(always)]
     pub fn count(self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
@@ -76,6 +77,7 @@ impl<const W: usize> Wires<W> {
     }
 
     /// Makes the bits of some packed states the inputs, one state in each lane.
+    #[inline(always)]
     pub fn load(&mut self, states: &[u64], width: usize) {
         for (word, planes) in self.0[1..=64 * width].as_chunks_mut::<64>().0.iter_mut().enumerate()
         {
@@ -87,7 +89,7 @@ impl<const W: usize> Wires<W> {
     }
 
     /// Runs gates whose nodes are numbered from `first` on.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, gates: &[Gate], first: usize) {
         for (node, gate) in (first..).zip(gates) {
             self.0[node] =
@@ -97,6 +99,7 @@ impl<const W: usize> Wires<W> {
 }
 
 /// Transposes `W` matrices of 64 by 64 bits at once, by swapping ever smaller blocks.
+#[inline(always)]
 pub fn transpose<const W: usize>(rows: &mut [Lanes<W>; 64]) {
     #[inline(always)]
     fn swap_blocks<const W: usize, const SIZE: usize>(rows: &mut [Lanes<W>; 64]) {

@@ -47,6 +47,14 @@ impl Packing {
         self.width
     }
 
+    /// How many of the lowest bits of the first word a state may use.
+    pub fn bits(&self) -> u32 {
+        /// Enough for the number of any outlier.
+        const LEAST: usize = 36;
+        let ends = self.fields.iter().map(|field| field.bits().end);
+        ends.fold(LEAST, usize::max).min(64) as u32
+    }
+
     pub fn field(&self, slot: SlotId) -> Field {
         self.fields[slot.index()]
     }

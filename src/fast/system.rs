@@ -1,7 +1,6 @@
 //! The transition system of a grounded instance, on bit-packed states.
 
 use indexmap::IndexSet;
-use itertools::Itertools;
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -81,11 +80,7 @@ impl FastSystem {
 
     pub fn specialise(&self, state: &[u64]) -> Vec<u64> {
         let (valuation, variables) = self.general.decode(state);
-        let constants =
-            self.general.instance.chosen_constants(valuation).map(|(_, value)| value.clone());
-        if let Some(slots) =
-            self.model.layout.encode(&self.model.terms, &constants.chain(variables).collect_vec())
-        {
+        if let Some(slots) = self.model.encode(&self.general.instance, valuation, &variables) {
             return self.packing.pack(&slots);
         }
         let mut words = vec![0; self.width()];
@@ -137,6 +132,10 @@ impl TransitionSystem for FastSystem {
     #[inline]
     fn width(&self) -> usize {
         self.packing.width()
+    }
+
+    fn bits(&self) -> u32 {
+        self.packing.bits()
     }
 
     fn labels(&self) -> &Labels {

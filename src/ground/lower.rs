@@ -40,8 +40,11 @@ pub fn ground(instance: &Instance, options: &Options) -> Result<Grounded, Diagno
         .collect_vec();
     let declared =
         variables.iter().map(|variable| instance.declared_domain(*variable)).collect_vec();
-    let rows =
-        starts.iter().chain(&options.samples).map(|state| row(instance, state)).collect_vec();
+    let rows = starts
+        .iter()
+        .chain(&options.samples)
+        .map(|(valuation, values)| row(instance, *valuation, values))
+        .collect_vec();
     let mut grower = Grower {
         instance,
         machine,
@@ -84,8 +87,8 @@ fn starts(instance: &Instance) -> (Vec<(usize, Vec<Value>)>, bool) {
 }
 
 /// The values of the constants that differ between valuations, and then those of the variables.
-fn row(instance: &Instance, (valuation, values): &(usize, Vec<Value>)) -> Vec<Value> {
-    instance.chosen_constants(*valuation).map(|(_, value)| value).chain(values).cloned().collect()
+pub(super) fn row(instance: &Instance, valuation: usize, values: &[Value]) -> Vec<Value> {
+    instance.chosen_constants(valuation).map(|(_, value)| value).chain(values).cloned().collect()
 }
 
 /// Leaves room above the largest number and the longest collection that have been seen.

@@ -29,6 +29,7 @@ pub use term::{Kind, Op, Term, Terms};
 
 use ustr::Ustr;
 
+use crate::eval::Instance;
 use crate::lts::Fault;
 use crate::model::{Expr, Id, Value};
 use crate::source::Span;
@@ -78,6 +79,16 @@ pub struct Grounded {
 }
 
 impl Grounded {
+    /// The slots of a state under a valuation of the constants, if it fits the layout.
+    pub fn encode(
+        &self,
+        instance: &Instance,
+        valuation: usize,
+        values: &[Value],
+    ) -> Option<Vec<i32>> {
+        self.layout.encode(&self.terms, &lower::row(instance, valuation, values))
+    }
+
     /// Whether every step is sure to fit the layout, so that the states are finitely many.
     pub fn is_closed(&self) -> bool {
         let mut clauses = self.transitions.iter().flat_map(|it| it.clauses.iter().chain(&it.after));

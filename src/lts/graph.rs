@@ -169,7 +169,7 @@ impl Graph {
         states.flat_map(|state| self.steps(state)).for_each(|edge| counts[edge.label.index()] += 1);
         let mut actions = BTreeMap::new();
         for (label, count) in self.labels.iter().zip(counts).skip(1).filter(|it| it.1 > 0) {
-            *actions.entry(label.0.iter().take(1).join("")).or_default() += count;
+            *actions.entry(label.action()).or_default() += count;
         }
         actions
     }

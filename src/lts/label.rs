@@ -63,6 +63,11 @@ impl Label {
         self.0.starts_with(&prefix.0)
     }
 
+    /// Its first segment, which names the action.
+    pub fn action(&self) -> String {
+        self.0.iter().take(1).join("")
+    }
+
     /// The labels that start it, shortest first, and itself.
     pub fn prefixes(&self) -> impl DoubleEndedIterator<Item = Label> {
         (1..=self.0.len()).map(|end| Label(self.0[..end].into()))

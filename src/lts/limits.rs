@@ -39,13 +39,6 @@ pub struct Progress {
     pub waiting: usize,
 }
 
-impl Limits {
-    /// In bytes.
-    pub fn memory_limit(&self) -> u64 {
-        self.memory.unwrap_or_else(default_memory)
-    }
-}
-
 /// The limit that ended a computation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {

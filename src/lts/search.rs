@@ -105,7 +105,7 @@ pub fn explore(system: &dyn TransitionSystem, goal: Goal, limits: &Limits) -> Ex
         fired: Vec::new(),
         graph: goal.graph.then(Graph::default),
     };
-    let Ok(store) = Store::new(system.width(), goal.graph) else {
+    let Ok(store) = Store::new(system.width(), system.bits(), goal.graph) else {
         found.limit = Some(Limit::Memory);
         return found;
     };
@@ -169,45 +169,36 @@ impl Search<'_> {
 
     fn run(&mut self, limits: &Limits) -> Result<(), Limit> {
         let mut watch = Watch::new(limits);
-        let mut spare: Vec<Block> = Vec::new();
         let result = std::thread::scope(|scope| {
-            let mut pipeline = Pipeline::new(scope, self.system, limits.threads);
+            let mut pipeline = Pipeline::new(scope, self.system, limits.threads, !self.goal.graph);
             let (mut sent, mut result) = (0, Ok(()));
             while result.is_ok() && !self.is_satisfied() {
-                self.send_blocks(&mut pipeline, &mut sent, &mut spare);
+                self.send_blocks(&mut pipeline, &mut sent);
                 let Some(block) = pipeline.receive() else { break };
-                watch.check(self.peak_bytes(&block), Some(self.progress()))?;
-                result = self.take_in(&block);
-                spare.push(block);
+                result = watch
+                    .check(self.peak_bytes(&block), Some(self.progress()))
+                    .and_then(|()| self.take_in(&block));
+                pipeline.recycle(block);
             }
             // Expanding a state can add to the system's assumptions, so the same states must be
             // expanded however far ahead the other threads were.
             while pipeline.receive().is_some() && watch.check(0, None).is_ok() {}
             result
         });
-        self.found.fired = vec![false; self.system.labels().count()];
-        for label in spare.iter().flat_map(|block| block.fired.iter().positions(|&fired| fired)) {
-            self.found.fired[label] = true;
-        }
+        self.found.fired.resize(self.system.labels().count(), false);
         result
     }
 
-    fn send_blocks(&self, pipeline: &mut Pipeline, sent: &mut usize, spare: &mut Vec<Block>) {
+    fn send_blocks(&self, pipeline: &mut Pipeline, sent: &mut usize) {
         // Work sent ahead is wasted if the search stops, so it stays a small share of the whole.
         let size = if self.expanded < 64 * LARGE_BLOCK { SMALL_BLOCK } else { LARGE_BLOCK };
         let window = (2 + self.expanded / (8 * size)).min(MOST_PENDING_BLOCKS);
         while pipeline.pending() < window
             && self.len() - *sent >= if pipeline.pending() == 0 { 1 } else { size }
         {
-            let mut block = spare.pop().unwrap_or_default();
-            block.first = *sent;
-            if !self.goal.graph {
-                block.candidates.get_or_insert_default();
-            }
-            block.states.clear();
-            block.states.extend_from_slice(self.store.states().run(*sent, size));
-            *sent += block.states.len() / self.system.width();
-            pipeline.send(block);
+            let states = self.store.states().run(*sent, size);
+            pipeline.send(*sent, states);
+            *sent += states.len() / self.system.width();
         }
     }
 
@@ -231,6 +222,7 @@ impl Search<'_> {
 
     fn take_in(&mut self, block: &Block) -> Result<(), Limit> {
         let first = block.first as StateId;
+        self.note_labels(&block.fired);
         let source = |position: usize| first + block.steps.moves[position].source;
         match &block.candidates {
             Some(few) => self.insert(&few.states, |index| source(few.positions[index] as usize))?,
@@ -284,6 +276,14 @@ impl Search<'_> {
             }
         }
         self.within_state_limit()
+    }
+
+    fn note_labels(&mut self, labels: &[LabelId]) {
+        for label in labels {
+            let fired = &mut self.found.fired;
+            fired.resize(fired.len().max(label.index() + 1), false);
+            fired[label.index()] = true;
+        }
     }
 
     fn note(&mut self, source: Option<StateId>, incident: &Incident) {

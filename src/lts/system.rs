@@ -13,6 +13,11 @@ use crate::source::Span;
 pub trait TransitionSystem: Sync {
     fn width(&self) -> usize;
 
+    /// If a state is one word, it uses only this many of the lowest bits.
+    fn bits(&self) -> u32 {
+        u64::BITS
+    }
+
     fn labels(&self) -> &Labels;
 
     /// Adds a step from source 0 to each start, labelled `initialise` and the chosen constants.

@@ -49,7 +49,7 @@ impl<'a> Pan<'a> {
     pub fn build(model: &Promela, has_claim: bool, limits: &'a Limits) -> Result<Self, Failure> {
         let folder = tempfile::tempdir().map_err(unwritable)?;
         std::fs::write(folder.path().join(MODEL), &model.text).map_err(unwritable)?;
-        let megabytes = (limits.memory_limit() >> 20).clamp(1, i32::MAX as u64);
+        let megabytes = (limits.memory_bytes() >> 20).clamp(1, i32::MAX as u64);
         let mut defines = vec![
             format!("-DVECTORSZ={}", model.vector_size),
             format!("-DMEMLIM={megabytes}"),

@@ -9,6 +9,9 @@ use crate::lts::Counts;
 const SHORT_ENOUGH: usize = 5_000;
 const LONG: usize = 40_000;
 
+/// With labels of more segments than this in all, no way of splitting reads well.
+const MOST_WRITTEN: usize = 300_000;
+
 pub struct Extraction {
     pub network: Network,
     pub components: Components,
@@ -27,6 +30,8 @@ struct Chooser<'a> {
     effort: &'a Effort,
     best: Result<Extraction, String>,
     states: Option<usize>,
+    /// The segments of the labels of all the processes that have been written.
+    written: usize,
 }
 
 /// The dataflow alone comes first. The reachable states are used only where that gives nothing
@@ -34,7 +39,7 @@ struct Chooser<'a> {
 pub fn choose(setting: &Setting, rules: &Rules, effort: &Effort) -> Choice {
     let mut reach = rules.reach(effort.counting);
     let states = reach.as_ref().ok().map(|reach| reach.counts.states);
-    let mut chooser = Chooser { setting, effort, best: Err(String::new()), states };
+    let mut chooser = Chooser { setting, effort, best: Err(String::new()), states, written: 0 };
     if !matches!(reach, Err(Unreached::Overflow(_))) {
         chooser.try_all(rules, None);
     }
@@ -76,8 +81,12 @@ impl Chooser<'_> {
     }
 
     fn attempt(&mut self, rules: Rules, reach: Option<&Reach>, merges: bool) {
+        if self.best.is_ok() && self.written > MOST_WRITTEN {
+            return;
+        }
         let found = decompose(self.setting.instance, rules, reach, merges, self.effort.splitting)
             .and_then(|network| {
+                self.written += network.signals().map(|it| it.label.0.len()).sum::<usize>();
                 let components = Components::new(self.setting, &network)
                     .ok_or("a process is too long to write")?;
                 let percentages = [

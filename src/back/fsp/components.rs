@@ -7,10 +7,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::definition::{Definition, Family};
+use super::definition::{ActionText, Definition, Family};
 use super::expression::Constants;
 use super::fold::fold;
 use super::label::{Piece, Spelling, gathered, written};
+use super::sets::Sets;
 use super::shape::{Filling, Shape, Shaper};
 use super::{namer, process_name};
 use crate::back::{Header, Namer, Templates, comment};
@@ -61,6 +62,7 @@ struct Writer<'a> {
     setting: &'a Setting<'a>,
     network: &'a Network,
     constants: RefCell<Constants>,
+    sets: Sets,
     namer: Namer,
     /// The first segment of a label that carries a choice.
     way: Segment,
@@ -85,6 +87,7 @@ impl Components {
             setting,
             network,
             constants: constants.into(),
+            sets: Sets::default(),
             namer,
             way: ways.into_iter().find(|way| !heads.contains(way))?,
             calls: Vec::new(),
@@ -181,19 +184,18 @@ impl Writer<'_> {
         let is_free = |name: &String| family.shape.locals.iter().all(|local| local.head != *name);
         let name =
             std::iter::repeat_with(|| self.namer.shouted(&wanted)).find(is_free).unwrap_or(wanted);
-        let source = |cause| match (cause, &model.machine) {
-            (Cause::Action(action), Some(machine)) if process.role == Role::Variable => {
+        let text = |cause| match (cause, &model.machine) {
+            (Cause::Action(action), Some(machine)) => {
                 let action = &machine.actions[action];
                 let line = line(model, action.span);
-                if line.starts_with("line ") {
-                    format!("{}, {line}", comment(&action.name))
-                } else {
-                    String::new()
-                }
+                let is_shown = process.role == Role::Variable && line.starts_with("line ");
+                let source = is_shown.then(|| format!("{}, {line}", comment(&action.name)));
+                ActionText { name: action.name.to_string(), source: source.unwrap_or_default() }
             }
-            _ => String::new(),
+            _ => ActionText { name: "initialise".into(), source: String::new() },
         };
-        let (mut definition, calls) = family.write(&name, self.constants.get_mut(), &source);
+        let (mut definition, calls) =
+            family.write(&name, self.constants.get_mut(), &mut self.sets, &text);
         let follows = comment(&follows(process, &family.fold.keys));
         definition.comments = match &process.origin {
             None if process.places.is_empty() => vec!["No variable has a say in these.".into()],
@@ -289,7 +291,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Declares the constants that are used.
+    /// Declares the constants and the sets that are used.
     fn finish(mut self) -> Components {
         let lines = self.components.definitions.iter().flat_map(|it| &it.lines);
         let words: HashSet<_> = lines
@@ -298,6 +300,8 @@ impl Writer<'_> {
         let used = self.constants.get_mut().all().filter(|(name, _)| words.contains(name.as_str()));
         self.components.constants =
             used.map(|(name, value)| Constant { name: name.clone(), value: *value }).collect();
+        let sets = Some(self.sets.declarations).filter(|it| !it.lines.is_empty());
+        self.components.definitions.splice(0..0, sets);
         self.components
     }
 }

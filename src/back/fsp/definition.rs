@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::expression::Constants;
 use super::fold::Fold;
-use super::label::{Piece, gathered_patterns, set_of};
+use super::label::set_of;
+use super::sets::{Patterns, Sets};
 use super::shape::{Branch, Filling, Hole, INDEXED, Local, OWN_NAME, Shape};
 use crate::back::comment;
 use crate::extract::Cause;
@@ -85,16 +86,23 @@ pub struct Family<'a> {
     pub fold: Fold,
 }
 
+pub struct ActionText {
+    pub name: String,
+    /// Where it comes from, if that is worth a comment.
+    pub source: String,
+}
+
 /// A parameter, with its value in each instance.
 type Parameter = (String, Vec<String>);
 
 impl Family<'_> {
-    /// The definition, and the calls for the composite. `source` says where an action comes from.
+    /// The definition, and the calls for the composite.
     pub fn write(
         &self,
         name: &str,
         constants: &mut Constants,
-        source: &dyn Fn(Cause) -> String,
+        sets: &mut Sets,
+        actions: &dyn Fn(Cause) -> ActionText,
     ) -> (Definition, Vec<String>) {
         let argument = |value: &Segment| match value {
             Segment::Name(name) => format!("'{name}"),
@@ -116,7 +124,14 @@ impl Family<'_> {
         if !is_direct {
             definition.add(&format!("{head} = {},", named(&start, name)), ", ", 4, String::new());
         }
-        self.add_locals(&mut definition, name, is_direct.then_some(head), source);
+        let mut terms = |groups: Vec<(Cause, _)>| {
+            sets.terms(
+                groups.into_iter().map(|(cause, it)| (actions(cause).name, it)).collect(),
+                constants,
+            )
+        };
+        let source = |cause| actions(cause).source;
+        self.add_locals(&mut definition, name, is_direct.then_some(head), &mut terms, &source);
         definition.align();
         (definition, calls(name, &parameters))
     }
@@ -158,14 +173,16 @@ impl Family<'_> {
         definition: &mut Definition,
         name: &str,
         direct: Option<String>,
+        terms: &mut dyn FnMut(Vec<(Cause, Patterns)>) -> Vec<String>,
         source: &dyn Fn(Cause) -> String,
     ) {
         let Shape { locals, extension, .. } = self.shape;
         let mut patterns = self.fold.patterns.iter();
         let mut labels = |holes: &[Hole]| {
-            let own: Vec<Vec<Piece>> =
-                patterns.by_ref().take(holes.len()).flatten().cloned().collect();
-            gathered_patterns(&own)
+            let of_one_action = holes.chunk_by(|a, b| a.cause == b.cause).map(|holes| {
+                (holes[0].cause, patterns.by_ref().take(holes.len()).flatten().cloned().collect())
+            });
+            terms(of_one_action.collect())
         };
         let mut choices = |local: &Local| {
             local.branches.iter().map(|it| choice(it, labels(&it.holes), name)).collect_vec()

@@ -49,22 +49,27 @@ impl Constants {
             |key: &&(String, Option<i32>)| code.is_none() && key.0.eq_ignore_ascii_case(word);
         let key =
             self.named.keys().find(is_same).cloned().unwrap_or_else(|| (word.to_owned(), code));
-        let (name, _) = self.named.entry(key).or_insert_with(|| {
-            let parts = word.split('_').filter(|part| !part.is_empty()).map(|part| {
-                let is_shouted = !part.chars().any(|it| it.is_ascii_lowercase());
-                let part = if is_shouted { part.to_ascii_lowercase() } else { part.to_owned() };
-                Namer::default().capitalised(&format!(
-                    "{}{part}",
-                    if part.starts_with(char::is_numeric) { "n" } else { "" }
-                ))
-            });
-            let name = parts.collect::<String>();
-            // Those are the names of parameters.
-            let name = if name.starts_with("Start") { format!("Is{name}") } else { name };
+        if !self.named.contains_key(&key) {
             self.next += i32::from(code.is_none());
-            (self.namer.capitalised(&name), code.unwrap_or(self.next - 1))
+            let entry = (self.fresh(word), code.unwrap_or(self.next - 1));
+            self.named.insert(key.clone(), entry);
+        }
+        self.named[&key].0.clone()
+    }
+
+    /// A name in camel case that nothing else has.
+    pub fn fresh(&mut self, word: &str) -> String {
+        let parts = word.split('_').filter(|part| !part.is_empty()).map(|part| {
+            let is_shouted = !part.chars().any(|it| it.is_ascii_lowercase());
+            let part = if is_shouted { part.to_ascii_lowercase() } else { part.to_owned() };
+            let lead = if part.starts_with(char::is_numeric) { "n" } else { "" };
+            Namer::default().capitalised(&format!("{lead}{part}"))
         });
-        name.clone()
+        let name = parts.collect::<String>();
+        // Those are the names of parameters.
+        let is_taken =
+            name.strip_prefix("Start").is_some_and(|it| it.chars().all(char::is_numeric));
+        self.namer.capitalised(&if is_taken { format!("Is{name}") } else { name })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &(String, i32)> {

@@ -10,6 +10,7 @@ mod fold;
 mod label;
 mod listing;
 mod properties;
+mod sets;
 mod shape;
 mod translate;
 mod verify;

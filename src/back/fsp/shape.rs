@@ -296,6 +296,11 @@ fn length((shape, filling): &(Shape, Filling)) -> usize {
     let local = |it: &Local| {
         it.head.len() + it.comment.len() + it.branches.iter().map(branch).sum::<usize>()
     };
-    let labels = filling.labels.iter().flat_map(gathered).map(|text| text.len() + 2);
+    // Many labels are written as the name of their set.
+    let text = |labels: &Vec<Label>| match labels.len() {
+        ..=16 => gathered(labels).iter().map(|text| text.len() + 2).sum(),
+        _ => 20,
+    };
+    let labels = filling.labels.iter().map(text);
     shape.locals.iter().map(local).chain(labels).sum()
 }

@@ -69,6 +69,16 @@ impl Code {
         *self.entry(node).1
     }
 
+    /// How deeply conditional expressions are nested.
+    pub fn deepest_choice(&self) -> usize {
+        let mut depths = Vec::<usize>::new();
+        for (head, operands) in self.nodes.keys() {
+            let inner = operands.iter().map(|it| depths[it.0 as usize]).max().unwrap_or(0);
+            depths.push(inner + usize::from(*head == Head::If));
+        }
+        depths.into_iter().max().unwrap_or(0)
+    }
+
     pub fn as_constant(&self, node: Node) -> Option<Constant> {
         if let Head::Constant(constant) = self.head(node) { Some(constant) } else { None }
     }

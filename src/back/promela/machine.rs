@@ -16,7 +16,9 @@ use crate::eval::{Instance, System};
 use crate::ground::{
     self, Breach, Clause, Grounded, Kind, Op, Options, SlotId, Term, Transition, ground,
 };
-use crate::lts::{Fault, FaultKind, Outcome, Steps, TransitionSystem};
+use crate::lts::{
+    Fault, FaultKind, Goal, Limits, Outcome, StateId, Steps, TransitionSystem, explore,
+};
 use crate::model::{Expr, Value, VarId};
 
 /// An action with more instances than this picks its arguments in a loop.
@@ -26,8 +28,13 @@ const MOST_COMBINATIONS: usize = 256;
 pub fn program(
     instance: &Arc<Instance>,
     options: &Options,
+    limits: &Limits,
 ) -> Result<(Program, Vec<String>), Diagnostic> {
     let (mut grounded, mut program) = (ground(instance, options)?, Program::default());
+    let options = &Options { samples: misfits(instance, &grounded, limits)?, ..options.clone() };
+    if !options.samples.is_empty() {
+        grounded = ground(instance, options)?;
+    }
     drop_idle_checks(instance, options, &mut grounded);
     let storage = Storage::new(instance, &grounded, &mut program);
     let (known, inputs) = Default::default();
@@ -40,6 +47,26 @@ pub fn program(
     }
     let capacities = builder.capacities();
     Ok((builder.translator.program, capacities))
+}
+
+/// The states near the start that outgrow the capacities, and so show what those have to be.
+fn misfits(
+    instance: &Arc<Instance>,
+    grounded: &Grounded,
+    limits: &Limits,
+) -> Result<Vec<(usize, Vec<Value>)>, Diagnostic> {
+    const MOST_STATES: usize = 2_000;
+    if grounded.is_closed() {
+        return Ok(Vec::new());
+    }
+    let (system, before) = (System::new(instance.clone(), Vec::new())?, instance.checkpoint());
+    let limits = Limits { max_states: Some(MOST_STATES), progress: None, ..limits.clone() };
+    let found = explore(&system, Goal::default(), &limits);
+    instance.restore(before);
+    let states = (0..found.counts.states).map(|it| system.decode(found.state(it as StateId)));
+    Ok(states
+        .filter(|(valuation, values)| grounded.encode(instance, *valuation, values).is_none())
+        .collect())
 }
 
 /// With its parameters unrolled, an action can often be seen never to fail or outgrow the layout,
@@ -89,8 +116,7 @@ impl Builder<'_> {
         }
         let states = steps.iter(system.width()).filter_map(|(_, state)| {
             let (valuation, values) = system.decode(state);
-            let constants = self.instance.chosen_constants(valuation).map(|(_, it)| it.clone());
-            grounded.layout.encode(&grounded.terms, &constants.chain(values).collect_vec())
+            grounded.encode(self.instance, valuation, &values)
         });
         let states = states.unique().collect_vec();
         let slots = &grounded.layout.slots;

@@ -194,7 +194,7 @@ fn of_machine(
             predicates: predicates.to_vec(),
             ..Options::default()
         };
-        let (program, capacities) = machine::program(instance, &options)?;
+        let (program, capacities) = machine::program(instance, &options, request.limits)?;
         let span = instance.machine()?.span;
         let draft = writer::write(program, request);
         let draft =

@@ -22,6 +22,8 @@ use crate::lts::Atom;
 const MOST_STATEMENTS: usize = 2_000;
 /// SPIN's limit on an inline is 64 KB after macros are expanded.
 const LARGEST_INLINE: usize = 1_200;
+/// SPIN's parser runs out of stack at about twice as many nested conditional expressions.
+const DEEPEST_CHOICE: usize = 1_200;
 const MOST_OPTIONS: usize = 4_000;
 /// In nodes, with every inline and macro expanded. Past it, pan takes minutes to compile.
 const LARGEST_MODEL: usize = 600_000;
@@ -47,6 +49,9 @@ pub struct Writer<'a> {
 }
 
 pub fn write(mut program: Program, request: &Request) -> Written<Draft> {
+    if program.code.deepest_choice() > DEEPEST_CHOICE {
+        return Err(format!("an expression has more than {DEEPEST_CHOICE} cases"));
+    }
     let claims = Claims::new(request.properties, request.fairness, &mut program.names);
     let (body, legend, searches, picks, scratch) = Default::default();
     let mut writer = Writer {

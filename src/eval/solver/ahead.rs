@@ -114,7 +114,10 @@ impl Domain {
     }
 
     pub fn is_integers(&self) -> bool {
-        matches!(self.untyped(), Domain::Numbers { whole: true, .. })
+        match self.untyped() {
+            Domain::Values(values) => values.iter().all(|value| matches!(value, Value::Int(_))),
+            other => matches!(other, Domain::Numbers { whole: true, .. }),
+        }
     }
 
     pub(super) fn is_collections(&self) -> bool {

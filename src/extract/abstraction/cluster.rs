@@ -16,7 +16,7 @@ use crate::lts::{
 };
 
 /// The most combinations of values of the cells of one cluster.
-const LARGEST_CLUSTER: usize = 600;
+pub const LARGEST_CLUSTER: usize = 600;
 
 /// What a path asks of one cell, and what it leaves there.
 type Touch<'p> = (Option<usize>, Option<&'p [usize]>);
@@ -42,7 +42,12 @@ fn steps((read, written): Touch, count: usize) -> Vec<(usize, usize)> {
 }
 
 /// The clusters, and whether some cells that depend on each other had to be kept apart.
-pub fn clusters(cells: &[Cell], moves: &[Move], together: &[usize]) -> (Vec<Vec<usize>>, bool) {
+pub fn clusters(
+    cells: &[Cell],
+    moves: &[Move],
+    together: &[usize],
+    largest: usize,
+) -> (Vec<Vec<usize>>, bool) {
     let count = |cell: usize| cells[cell].values.len();
     let read: FxHashSet<_> =
         moves.iter().flat_map(|it| &it.paths).flat_map(|it| &it.reads).map(|it| it.0).collect();
@@ -57,7 +62,7 @@ pub fn clusters(cells: &[Cell], moves: &[Move], together: &[usize]) -> (Vec<Vec<
         for [a, b] in touched.filter(matters).sorted().dedup().array_combinations() {
             let size = count(a) * count(b);
             if !ties.contains(&(size, a, b))
-                && (size > LARGEST_CLUSTER || are_tied(&one.paths, [a, b], [count(a), count(b)]))
+                && (size > largest || are_tied(&one.paths, [a, b], [count(a), count(b)]))
             {
                 ties.insert((size, a, b));
             }
@@ -73,7 +78,7 @@ pub fn clusters(cells: &[Cell], moves: &[Move], together: &[usize]) -> (Vec<Vec<
             [a, b].map(|cell| clusters.iter().position(|it| it.contains(&cell)).unwrap_or(0));
         let size: f64 =
             clusters[a].iter().chain(&clusters[b]).map(|it| count(*it) as f64).product();
-        if a != b && size <= LARGEST_CLUSTER as f64 {
+        if a != b && size <= largest as f64 {
             let gone = clusters.remove(a.max(b));
             clusters[a.min(b)].extend(gone);
             clusters[a.min(b)].sort_unstable();
@@ -152,6 +157,11 @@ impl Machine {
             edges.push(own);
         }
         Self { cells, states, edges }
+    }
+
+    /// How many pairs of states have a step between them.
+    pub fn branches(&self) -> usize {
+        self.edges.iter().map(|edges| edges.iter().map(|(_, target)| target).unique().count()).sum()
     }
 
     /// Leaves out each cell that makes no difference to the behaviour.

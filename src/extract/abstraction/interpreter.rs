@@ -16,6 +16,8 @@ use crate::model::{
 
 /// Past this many expressions on one path, whatever is left is unknown.
 const FUEL: u64 = 20_000;
+/// Past this much work in all, only cheap questions are put to the evaluator.
+const LATE: u64 = 2_000_000;
 const MOST_ELEMENTS: usize = 64;
 
 /// How a path leaves an expression without a value.
@@ -232,7 +234,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn evaluate(&mut self, expr: &Expr, inputs: &[(VarId, Value)]) -> Outcome {
-        self.evaluator.ration(5 * FUEL);
+        self.evaluator.ration(if self.work < LATE { 5 * FUEL } else { FUEL / 20 });
         let result = self.evaluator.after(inputs, |evaluator| evaluator.value_of(expr));
         self.work += 2 + self.evaluator.work_done() as u64;
         match result {

@@ -30,10 +30,13 @@ use crate::eval::Instance;
 use crate::lts::{ERROR, StateId};
 use crate::model::{Expr, ExprKind, Value};
 use cell::Cell;
-use cluster::{Machine, clusters};
+use cluster::{LARGEST_CLUSTER, Machine, clusters};
 use interpreter::Interpreter;
 use paths::{Analysis, Move};
 use sample::Sample;
+
+/// A process with more branches than this is mostly noise, so its cells are followed apart.
+const MOST_BRANCHES: usize = 2_500;
 
 pub struct Abstraction {
     pub network: Network,
@@ -72,7 +75,7 @@ pub fn extract(
         }
         None => {
             let cells = &analysis.interpreter.cells;
-            let (machines, is_split) = machines(cells, &mut moves);
+            let (machines, is_split) = machines(cells, &mut moves, LARGEST_CLUSTER);
             remarks.splice(0..0, summary(cells, &machines, is_split));
             processes(instance, cells, &machines, &moves, is_rooted)
         }
@@ -86,11 +89,14 @@ pub fn extract(
 }
 
 /// Drops the moves that some machine never allows. The first machine has no cells.
-fn machines(cells: &[Cell], moves: &mut Vec<Move>) -> (Vec<Machine>, bool) {
-    let (clusters, is_split) = clusters(cells, moves, &[]);
+fn machines(cells: &[Cell], moves: &mut Vec<Move>, largest: usize) -> (Vec<Machine>, bool) {
+    let (clusters, is_split) = clusters(cells, moves, &[], largest);
     loop {
         let machines =
             clusters.iter().map(|cells| Machine::new(cells.clone(), moves)).collect_vec();
+        if machines.iter().any(|it| it.cells.len() > 1 && it.branches() > MOST_BRANCHES) {
+            return self::machines(cells, moves, largest / 4);
+        }
         let allowed = machines
             .iter()
             .flat_map(|it| it.edges.iter().flatten().map(|(index, _)| *index).unique())

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::cell::describe;
-use super::cluster::{Machine, clusters};
+use super::cluster::{LARGEST_CLUSTER, Machine, clusters};
 use super::interpreter::Interpreter;
 use super::paths::Move;
 use super::value::Abstract;
@@ -90,7 +90,10 @@ pub(super) fn process(
         .sorted()
         .dedup()
         .collect_vec();
-    let machine = Machine::new(clusters(&interpreter.cells, moves, &read).0.swap_remove(0), moves);
+    let machine = Machine::new(
+        clusters(&interpreter.cells, moves, &read, LARGEST_CLUSTER).0.swap_remove(0),
+        moves,
+    );
     let value = |state: &Vec<usize>| {
         let agrees = |(cell, value): &(usize, usize)| {
             machine.cells.iter().zip(state).all(|it| it.0 != cell || it.1 == value)

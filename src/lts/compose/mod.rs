@@ -59,6 +59,8 @@ pub struct Composition {
     labels: Labels,
     conventions: Conventions,
     width: usize,
+    /// Those that are used of the last word.
+    bits: u32,
     /// Whether different actions may be shown as one.
     renames: bool,
     members: Vec<Member>,
@@ -195,6 +197,7 @@ impl Composition {
             labels,
             conventions,
             width: layout.word as usize + 1,
+            bits: layout.used,
             renames: network.renaming.is_some(),
             members,
             actions: Vec::new(),
@@ -341,6 +344,10 @@ impl Ending {
 impl TransitionSystem for Composition {
     fn width(&self) -> usize {
         self.width
+    }
+
+    fn bits(&self) -> u32 {
+        self.bits
     }
 
     fn labels(&self) -> &Labels {
