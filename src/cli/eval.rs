@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
+use super::backstop::alone;
 use super::console;
 use super::options::ModelOptions;
 use super::report::{Report, Verdict};
+use super::reporter::Reporter;
+use super::search::SearchOptions;
 use crate::diagnostic::{Code, Diagnostics};
 use crate::front::Expected;
+use crate::lts::Limits;
 use crate::project::{Entry, Loader, Selection};
 
 #[derive(clap::Args)]
@@ -18,32 +22,39 @@ pub struct Arguments {
     expr: String,
     #[command(flatten)]
     model: ModelOptions,
+    #[command(flatten)]
+    search: SearchOptions,
 }
 
 pub fn run(arguments: Arguments) -> Verdict {
-    let loader = arguments.model.loader();
-    let entry = loader.only_entry(&arguments.input, Selection::First);
-    let mut report = Report::about(&entry);
-    let errors = evaluate(&arguments.expr, &loader, &entry, &mut report).err().unwrap_or_default();
-    // The input was sound, so a fault at run time is a finding.
-    let is_fault = errors.iter().any(|error| error.code == Code::Undefined);
-    let mut report = report.with_diagnostics(&loader.sources, &errors);
-    if is_fault {
-        report.verdict = Verdict::Violation;
-    }
-    report.print(&loader.sources, arguments.model.format)
+    let (loader, reporter) = (arguments.model.loader(), Reporter::new(arguments.model.format));
+    alone(&arguments.input, arguments.search.limits(), reporter, |limits| {
+        let entry = loader.only_entry(&arguments.input, Selection::First);
+        let mut report = Report::about(&entry);
+        let errors = evaluate(&arguments.expr, &loader, &entry, &limits, &mut report)
+            .err()
+            .unwrap_or_default();
+        // The input was sound, so a fault at run time is a finding.
+        let is_fault = errors.iter().any(|error| error.code == Code::Undefined);
+        let mut report = report.with_diagnostics(&loader.sources, &errors);
+        if is_fault {
+            report.verdict = Verdict::Violation;
+        }
+        vec![report.outcome(&loader.sources)]
+    })
 }
 
 fn evaluate(
     text: &str,
     loader: &Loader,
     entry: &Entry,
+    limits: &Limits,
     report: &mut Report,
 ) -> Result<(), Diagnostics> {
     let mut subject = loader.load(entry)?;
     let specified = subject.specified()?;
     let expr = specified.expression(loader.sources.add("--expr", text), Expected::Anything)?;
-    let instance = specified.instance(None)?;
+    let instance = specified.instance(limits.deadline)?;
     let value = instance.evaluate(&expr, &mut report.text);
     report.assumptions = instance.assumptions();
     if instance.valuations().len() > 1 {

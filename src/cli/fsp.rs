@@ -13,7 +13,7 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::eval::DEFAULT_VALUATIONS;
 use crate::front::Expected;
 use crate::front::fsp::{Failure, Program};
-use crate::lts::Fidelity;
+use crate::lts::{Fidelity, TransitionSystem};
 use crate::project::Stated;
 use crate::source::FileId;
 
@@ -33,7 +33,7 @@ pub struct Arguments {
 }
 
 /// What to extract, for `fsp` and `explain` alike.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Form {
     /// How to write the machine
     #[arg(long, value_enum, default_value_t)]
@@ -104,6 +104,30 @@ impl Form {
             }
         })
     }
+}
+
+/// One process of a machine's FSP, unless the report says why there is no FSP.
+pub fn component(
+    job: Job,
+    name: &str,
+    report: &mut Report,
+) -> Result<Option<Box<dyn TransitionSystem>>, Diagnostics> {
+    let (about, mut system) = (Report::about(job.entry), None);
+    let form = Form { style: Style::Components, ..Form::default() };
+    form.translate(job, Vec::new(), report, |request, translation, report| {
+        let sources = &request.instance.model().sources;
+        let program = Program::parse(sources, sources.add("the generated FSP", &translation.text))?;
+        let known = || program.targets();
+        let Some(name) = known().find(|it| it.eq_ignore_ascii_case(name)) else {
+            let message = format!("{} has no component `{name}`", request.machine);
+            let help = format!("choose one of: {}", known().join(", "));
+            return Err(Diagnostic::error(Code::Target, message).help(help).into());
+        };
+        system = Some(Box::new(program.compile(&[name], request.limits)?.system) as _);
+        *report = Report { target: Some(name.into()), ..about };
+        Ok(None)
+    })?;
+    Ok(system)
 }
 
 fn summary(translation: &Translation) -> String {

@@ -9,11 +9,14 @@ use itertools::Itertools;
 use super::backstop::alone;
 use super::console;
 use super::findings::counts_text;
+use super::fsp::component;
 use super::options::{Format, ModelOptions};
 use super::picture::PictureOptions;
 use super::report::{Report, Verdict};
 use super::reporter::Reporter;
 use super::search::SearchOptions;
+use super::translate::Job;
+use crate::back::Templates;
 use crate::back::picture::{Medium, Picture};
 use crate::check::{Doubt, Valuation, doubts, idle_actions};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
@@ -43,6 +46,9 @@ pub struct Arguments {
     /// Merge the states that agree on these variables, which may add behaviour
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     variables: Vec<String>,
+    /// Take this process of the FSP that `statelift fsp` writes, in place of the whole machine
+    #[arg(long, value_name = "NAME", conflicts_with = "variables")]
+    component: Option<String>,
     #[command(flatten)]
     drawing: PictureOptions,
     #[command(flatten)]
@@ -188,7 +194,21 @@ fn write(
 ) -> Result<(), Diagnostics> {
     let named = |path| clap::ValueEnum::from_str(&extension(path), true).ok();
     let form = arguments.to.or(arguments.output.as_deref().and_then(named)).unwrap_or_default();
-    let system = loader.load(entry)?.system(&limits)?;
+    let subject = loader.load(entry)?;
+    let system = match &arguments.component {
+        None => subject.system(&limits)?,
+        Some(name) => {
+            let job = Job {
+                loader,
+                entry,
+                subject,
+                limits: limits.clone(),
+                templates: &Templates::embedded(),
+            };
+            let Some(system) = component(job, name, report)? else { return Ok(()) };
+            system
+        }
+    };
     // A picture says that it shows only a part, so it needs no more of an endless machine.
     let is_sample = form.medium().is_some() && limits.max_states.is_none() && !system.is_finite();
     limits.max_states = limits.max_states.or(is_sample.then_some(PROBE_STATES));

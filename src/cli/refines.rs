@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use clap::ValueEnum;
 
+use super::backstop::alone;
 use super::findings::plural;
 use super::lts::Relabelling;
 use super::options::ModelOptions;
 use super::report::{Report, Verdict};
+use super::reporter::Reporter;
 use super::search::SearchOptions;
 use crate::check::{Observed, Semantics, refines};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
@@ -38,16 +40,14 @@ pub fn run(arguments: Arguments) -> Verdict {
     let mut loader = arguments.model.loader();
     loader.shared_options = arguments.concrete.is_some();
     let input = arguments.concrete.as_ref().unwrap_or(&arguments.first);
-    let mut report = Report { input: input.display().to_string(), ..Report::default() };
-    let limits = arguments.search.limits();
-    let result = match &arguments.concrete {
-        Some(concrete) => between(&arguments, concrete, &loader, &limits, &mut report),
-        None => along_chain(&arguments, &loader, &limits, &mut report),
-    };
-    drop(limits);
-    report
-        .with_diagnostics(&loader.sources, &result.err().unwrap_or_default())
-        .print(&loader.sources, arguments.model.format)
+    alone(input, arguments.search.limits(), Reporter::new(arguments.model.format), |limits| {
+        let mut report = Report { input: input.display().to_string(), ..Report::default() };
+        let result = match &arguments.concrete {
+            Some(concrete) => between(&arguments, concrete, &loader, &limits, &mut report),
+            None => along_chain(&arguments, &loader, &limits, &mut report),
+        };
+        vec![report.finish(&loader.sources, result.map(|()| Vec::new()))]
+    })
 }
 
 fn between(
@@ -62,7 +62,10 @@ fn between(
     let subjects = loader.load_pair(entries.each_ref())?;
     loader.require_options_fit(&subjects)?;
     let [abstraction, concrete] = subjects;
-    let (abstraction, concrete) = (abstraction.system(limits)?, concrete.system(limits)?);
+    let (abstraction, concrete) = (
+        abstraction.system_beside(&concrete, limits)?,
+        concrete.system_beside(&abstraction, limits)?,
+    );
     let view = view(&arguments.relabelling);
     let sides = [&abstraction, &concrete].map(|system| Observed { system: &**system, view: &view });
     report.other = Some(arguments.first.display().to_string());

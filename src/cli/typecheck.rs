@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::backstop::alone;
 use super::options::ModelOptions;
 use super::report::{Report, Verdict};
-use super::reporter::Reporter;
-use crate::project::Selection;
+use super::reporter::{Outcome, Reporter};
+use super::search::SearchOptions;
+use crate::project::{Entry, Loader, Selection};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -14,20 +16,24 @@ pub struct Arguments {
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     model: ModelOptions,
+    #[command(flatten)]
+    search: SearchOptions,
 }
 
 pub fn run(arguments: Arguments) -> Verdict {
-    let loader = arguments.model.loader();
-    let mut reporter = Reporter::new(arguments.model.format);
-    for entry in loader.entries(&arguments.inputs, Selection::Whole) {
-        let mut report =
-            Report::about(&entry).with_diagnostics(&loader.sources, &entry.diagnostics);
-        report.text = match entry.diagnostics.iter().filter(|found| found.is_error()).count() {
-            0 => format!("{}: ok\n", report.input),
-            1 => format!("{}: 1 error\n", report.input),
-            errors => format!("{}: {errors} errors\n", report.input),
-        };
-        reporter.add(report.outcome(&loader.sources));
-    }
-    reporter.finish()
+    let (loader, reporter) = (arguments.model.loader(), Reporter::new(arguments.model.format));
+    alone(&arguments.inputs[0], arguments.search.limits(), reporter, |_| {
+        let entries = loader.entries(&arguments.inputs, Selection::Whole);
+        entries.iter().map(|entry| outcome(&loader, entry)).collect()
+    })
+}
+
+fn outcome(loader: &Loader, entry: &Entry) -> Outcome {
+    let mut report = Report::about(entry).with_diagnostics(&loader.sources, &entry.diagnostics);
+    report.text = match entry.diagnostics.iter().filter(|found| found.is_error()).count() {
+        0 => format!("{}: ok\n", report.input),
+        1 => format!("{}: 1 error\n", report.input),
+        errors => format!("{}: {errors} errors\n", report.input),
+    };
+    report.outcome(&loader.sources)
 }

@@ -41,7 +41,7 @@ pub use inspect::{Conjunct, Truth};
 pub use instance::{Instance, Start};
 pub use label::Labeller;
 pub use membership::is_tested_by_form;
-pub use solver::{Candidates, Domain};
+pub use solver::{Candidates, Domain, Generator};
 pub use step::{Arguments, Firing, Step, Writes, guard_of};
 pub use stepper::{Call, Caller, Query, Stepper};
 pub use stop::{Evaluated, Failure, Stop};

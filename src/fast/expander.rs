@@ -6,7 +6,7 @@ use super::circuit::Wire;
 use super::lanes::{Lanes, Wires, transpose};
 use super::program::{Change, Program, Role};
 use super::system::FastSystem;
-use crate::lts::{Expander, Incident, LabelId, Move, Outcome, Steps, TransitionSystem};
+use crate::lts::{Expander, Incident, LabelId, Move, Outcome, Steps, TransitionSystem, vectorised};
 
 /// Wider words spread the cost of each gate further, until the wires outgrow the cache.
 const WIDE: usize = 8;
@@ -48,11 +48,11 @@ impl Expander for FastExpander<'_> {
         let (width, mut done) = (system.width(), 0);
         while done < states.len() {
             let (rest, first) = (&states[done..], (done / width) as u32);
-            done += match rest.len() > 2 * Lanes::<1>::COUNT * width {
+            done += match rest.len() > Lanes::<1>::COUNT * width {
                 true => {
                     let wide = self.wide.get_or_insert_with(|| Block::new(system));
-                    // What is inlined here is compiled for the widest vectors that the processor has.
-                    pulp::Arch::new().dispatch(
+
+                    vectorised(
                         #[inline(always)]
                         || wide.expand(rest, first, &mut *self.evaluator, steps),
                     )

@@ -3,7 +3,7 @@
 use super::circuit::{Gate, Wire};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(align(32))]
+
 pub struct Lanes<const W: usize>(pub [u64; W]);
 
 impl<const W: usize> Lanes<W> {
@@ -62,6 +62,24 @@ impl<const W: usize> Lanes<W> {
     }
 }
 
+/// A gate, with its wires taken apart beforehand.
+pub struct Instruction {
+    nodes: [u32; 3],
+    /// All ones for an operand that is negated.
+    flips: [u64; 2],
+}
+
+impl From<Gate> for Instruction {
+    fn from(Gate { a, b, c }: Gate) -> Self {
+        Self { nodes: [a, b, c].map(|wire| wire.node() as u32), flips: [a, b].map(flip) }
+    }
+}
+
+#[inline(always)]
+fn flip(wire: Wire) -> u64 {
+    u64::from(wire.is_negated()).wrapping_neg()
+}
+
 /// The value of each node of a circuit.
 pub struct Wires<const W: usize>(Vec<Lanes<W>>);
 
@@ -72,8 +90,7 @@ impl<const W: usize> Wires<W> {
 
     #[inline(always)]
     pub fn get(&self, wire: Wire) -> Lanes<W> {
-        let flip = u64::from(wire.is_negated()).wrapping_neg();
-        Lanes(self.0[wire.node()].0.map(|word| word ^ flip))
+        self.0[wire.node()].zip(Lanes([flip(wire); W]), |word, flip| word ^ flip)
     }
 
     /// Makes the bits of some packed states the inputs, one state in each lane.
@@ -90,10 +107,13 @@ impl<const W: usize> Wires<W> {
 
     /// Runs gates whose nodes are numbered from `first` on.
     #[inline(always)]
-    pub fn run(&mut self, gates: &[Gate], first: usize) {
-        for (node, gate) in (first..).zip(gates) {
-            self.0[node] =
-                self.get(gate.a).and(self.get(gate.b)).zip(self.0[gate.c.node()], |a, b| a ^ b);
+    pub fn run(&mut self, gates: &[Instruction], first: usize) {
+        let nodes = &mut self.0[..];
+        for (node, Instruction { nodes: operands, flips }) in (first..).zip(gates) {
+            let [a, b, c] = *operands;
+            let (a, b, c) = (nodes[a as usize].0, nodes[b as usize].0, nodes[c as usize].0);
+            nodes[node] =
+                Lanes(std::array::from_fn(|i| (a[i] ^ flips[0]) & (b[i] ^ flips[1]) ^ c[i]));
         }
     }
 }

@@ -5,6 +5,8 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use super::FastSystem;
+use super::packing::Packing;
+use super::program::Program;
 use crate::diagnostic::Diagnostic;
 use crate::eval::{Instance, System};
 use crate::ground::{Grounded, Options, ground};
@@ -54,7 +56,8 @@ pub fn fastest(
             budget: Some(budget),
             ..Options::default()
         };
-        if let Some((model, has_checks)) = ground_cheaply(&instance, options) {
+        let steps = found.counts.transitions as f64 / found.expanded.max(1) as f64;
+        if let Some((model, has_checks)) = ground_cheaply(&general, options, steps) {
             return Ok(match FastSystem::new(general, model, has_checks) {
                 Ok(fast) => Box::new(fast),
                 Err(general) => general,
@@ -65,12 +68,23 @@ pub fn fastest(
     Ok(Box::new(general))
 }
 
-/// Invariants are best checked by each transition, on what it changes. Where that is too much to
-/// write out, each successor is checked as a whole. Also says whether it is the former.
-fn ground_cheaply(instance: &Instance, options: Options) -> Option<(Grounded, bool)> {
+/// Invariants are mostly best checked by each transition, on what it changes. Where that is too much
+/// to write out, or the transitions are many and few are enabled at once, each successor is checked as
+/// a whole. Also says whether it is the former. `steps` is the mean number from a state.
+fn ground_cheaply(general: &System, options: Options, steps: f64) -> Option<(Grounded, bool)> {
+    let instance = &general.instance;
     let whole = ground(instance, &options).ok()?;
     let is_small = whole.transitions.len() * whole.invariants.len() <= MOST_CHECKS;
     let checked =
         is_small.then(|| ground(instance, &Options { check_after_each: true, ..options }).ok());
-    Some(checked.flatten().map_or((whole, false), |model| (model, true)))
+    let cost = |model: &Grounded, has_checks| {
+        let packing = Packing::new(&model.layout);
+        let program =
+            Program::new(model, has_checks, &packing, &instance.labeller, general.labels());
+        program.map_or(f64::INFINITY, |program| program.cost(steps))
+    };
+    // A test skips gates, so the cost of the former is an overestimate.
+    let checked =
+        checked.flatten().filter(|checked| cost(checked, true) < 1.5 * cost(&whole, false));
+    Some(checked.map_or((whole, false), |model| (model, true)))
 }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::blast::Blaster;
 use super::circuit::{Circuit, Gate, Wire};
+use super::lanes::Instruction;
 use super::packing::Packing;
 use crate::eval::Labeller;
 use crate::ground::{Argument, Breach, Grounded, Transition};
@@ -29,7 +30,7 @@ pub struct Program {
 
 /// Gates in the order in which they run.
 pub struct Gates {
-    pub list: Vec<Gate>,
+    pub list: Vec<Instruction>,
     /// The node of the first.
     pub first: usize,
 }
@@ -138,6 +139,15 @@ impl Program {
         let may_repeat = !effects.iter().map(|effect| effect.label).all_unique();
         let depth = tests.iter().map(|test| test.depth).max().unwrap_or(0);
         Some(Program { tests, effects, gates, may_repeat, invariant, depth })
+    }
+
+    /// About the time that a block takes, in gates, where each state has so many steps.
+    pub fn cost(&self, steps: f64) -> f64 {
+        /// Loading one bit of each state of a block takes as long as this many gates.
+        const LOADING: usize = 3;
+        let checking =
+            self.invariant.iter().map(|(gates, _)| gates.list.len() + LOADING * gates.first);
+        (self.gates.list.len() + self.tests.len()) as f64 + steps * checking.sum::<usize>() as f64
     }
 }
 
@@ -255,5 +265,5 @@ fn schedule(circuit: &Circuit, tests: &mut [Test], effects: &mut [Effect]) -> Ga
         b: moved(gate.b),
         c: moved(gate.c),
     });
-    Gates { list: list.collect(), first: circuit.first_gate() }
+    Gates { list: list.map(Instruction::from).collect(), first: circuit.first_gate() }
 }

@@ -6,8 +6,8 @@ use super::Input;
 use super::execute::{Executor, Lowered, inexpressible};
 use super::operator::MOST_CASES;
 use super::symbolic::{Class, Guarded, Symbolic};
-use super::term::{Kind, Op, Term};
-use crate::eval::{Candidates, DEFAULT_INTEGERS, Evaluator, is_tested_by_form};
+use super::term::{Op, Term};
+use crate::eval::{Candidates, DEFAULT_INTEGERS, Evaluator};
 use crate::model::{BinaryOp, Binder, Expr, ExprKind, Role, Type, UnaryOp, Value, VarId};
 
 /// A type with at most this many values is simply enumerated.
@@ -43,13 +43,6 @@ pub struct Proposal {
 
     /// Whether they are exactly the solutions of the first conjunct, and so no guess.
     pub is_exact: bool,
-}
-
-/// The ends that comparisons put on an integer.
-#[derive(Default)]
-struct Ends {
-    lows: Vec<Term>,
-    highs: Vec<Term>,
 }
 
 impl Executor<'_> {
@@ -90,122 +83,8 @@ impl Executor<'_> {
         Err(Box::new(error.help("bound it in the specification, or under [domains]")))
     }
 
-    /// The common cases: `pattern ∈ set` and `variable = value`.
-    fn generate(
-        &mut self,
-        open: &[VarId],
-        conjunct: &Expr,
-        purpose: Purpose,
-    ) -> Lowered<Option<Proposal>> {
-        let ExprKind::Binary(op @ (BinaryOp::In | BinaryOp::Equal), pattern, source) =
-            conjunct.kind()
-        else {
-            return Ok(None);
-        };
-        let mut variables = Vec::new();
-        if mentions_any(source, open) || !is_pattern(pattern, open, &mut variables) {
-            return Ok(None);
-        }
-        let is_listed = match source.kind() {
-            ExprKind::Binary(BinaryOp::Interval, ..) => true,
-            ExprKind::Values(Type::Bool | Type::Carrier(_)) => purpose.is_forgiving(),
-            _ => false,
-        };
-        let mut elements = match op {
-            BinaryOp::Equal => vec![(Term::TRUE, self.eval(source)?)],
-            _ if is_tested_by_form(source) && !is_listed => return Ok(None),
-            _ => match self.listable(source)? {
-                Some(entries) => entries,
-                None => return Ok(None),
-            },
-        };
-        // The first solution has to be the one that the evaluator finds first.
-        if purpose == Purpose::Description && *op == BinaryOp::In {
-            elements = self.distinct(&elements, source)?;
-        }
-        if purpose == Purpose::Selection
-            && self.options.unroll_up_to.is_some_and(|most| elements.len() > most)
-            && variables.len() == 1
-        {
-            return Ok(None);
-        }
-        let mut rows = Vec::new();
-        for (guard, element) in elements {
-            let (mut values, mut guards) = (vec![None; variables.len()], vec![guard]);
-            self.under(guard, |this| {
-                this.unify(pattern, &element, &variables, &mut values, &mut guards)
-            })?;
-            rows.push((self.terms.and(guards), values));
-        }
-        rows.retain(|(_, values)| {
-            values.iter().all(|value| value.as_ref().is_some_and(|value| *value != Symbolic::Never))
-        });
-        Ok(Some(Proposal { variables, rows, is_exact: true }))
-    }
-
-    /// The entries of a set, unless it is infinite or a very wide range.
-    fn listable(&mut self, set: &Expr) -> Lowered<Option<Vec<Guarded>>> {
-        if let ExprKind::Binary(BinaryOp::Interval, low, high) = set.kind() {
-            let (ends, _) = self.tentatively(|this| Ok([this.eval(low)?, this.eval(high)?]))?;
-            let [low, high] = ends.map(|end| match end {
-                Symbolic::Const(Value::Int(end)) => (end, end),
-                Symbolic::Scalar(term) => self.facts.range(&self.terms, term),
-                _ => (0, 0),
-            });
-            if high.1.saturating_sub(low.0) >= MOST_CASES as i64 {
-                return Ok(None);
-            }
-        }
-        match self.eval(set)? {
-            Symbolic::Const(Value::Closure(_)) => Ok(None),
-            value => Ok(Some(self.open(&value, set)?.entries.clone())),
-        }
-    }
-
-    fn unify(
-        &mut self,
-        pattern: &Expr,
-        value: &Symbolic,
-        variables: &[VarId],
-        values: &mut [Option<Symbolic>],
-        guards: &mut Vec<Term>,
-    ) -> Lowered<()> {
-        match (
-            pattern.kind(),
-            variables.iter().position(|variable| pattern.as_variable() == Some(*variable)),
-        ) {
-            (_, Some(index)) if let Some(earlier) = &values[index] => {
-                guards.push(self.terms.same(earlier, value))
-            }
-            (_, Some(index)) => {
-                guards.push(self.has_type(
-                    value,
-                    &self.model.variables[variables[index]].ty,
-                    pattern,
-                )?);
-                values[index] = Some(value.clone());
-            }
-            (ExprKind::Tuple(parts), _) => {
-                let tuple = value
-                    .alternatives()
-                    .into_iter()
-                    .find(|(_, it)| self.terms.class(it) == Some(Class::Tuple(None, parts.len())));
-                let (guard, tuple) = tuple.unwrap_or((Term::FALSE, Symbolic::Never));
-                guards.push(guard);
-                for (index, part) in parts.iter().enumerate() {
-                    self.unify(part, &tuple.part(index), variables, values, guards)?;
-                }
-            }
-            _ => {
-                let known = self.eval(pattern)?;
-                guards.push(self.terms.same(&known, value));
-            }
-        }
-        Ok(())
-    }
-
     /// What the solver can say about a variable with only the constants known.
-    fn static_candidates(
+    pub fn static_candidates(
         &mut self,
         variable: VarId,
         conjuncts: &[Expr],
@@ -448,113 +327,6 @@ impl Executor<'_> {
         Ok(Some(all))
     }
 
-    /// Gives nothing unless the variable is an integer.
-    fn ends(
-        &mut self,
-        variable: VarId,
-        open: &[VarId],
-        conjuncts: &[Expr],
-    ) -> Lowered<Option<Ends>> {
-        let fixed = self.static_candidates(variable, conjuncts, Purpose::Truth, None)?.allowed;
-        if !fixed.is_integers() {
-            return Ok(None);
-        }
-        let (mut ends, (low, high)) = (Ends::default(), fixed.hull());
-        ends.lows.extend(low.and_then(super::term::small).map(|low| self.terms.integer(low)));
-        ends.highs.extend(high.and_then(super::term::small).map(|high| self.terms.integer(high)));
-        for (bound, is_upper, gap) in
-            conjuncts.iter().filter_map(|conjunct| comparison(conjunct, variable, open))
-        {
-            let (value, _) = self.tentatively(|this| this.eval(bound))?;
-            if self.terms.class(&value) != Some(Class::Scalar(Kind::Int)) {
-                return Ok(None);
-            }
-            let (bound, gap) = (self.terms.term(&value), self.terms.integer(gap));
-            if is_upper { &mut ends.highs } else { &mut ends.lows }
-                .push(self.terms.add(bound, gap));
-        }
-        Ok(Some(ends))
-    }
-
-    /// The default values, where it is sure that the solver takes the same in every state.
-    fn sample(
-        &mut self,
-        variable: VarId,
-        open: &[VarId],
-        conjuncts: &[Expr],
-        purpose: Purpose,
-    ) -> Lowered<Option<Vec<Guarded>>> {
-        let mut has_moving_end = false;
-        for conjunct in conjuncts
-            .iter()
-            .filter(|conjunct| conjunct.mentions(variable) && !is_exclusion(conjunct))
-        {
-            let alone = |this: &mut Self| this.constant_inputs(conjunct).is_some();
-            if !self.with(variable, Some(Symbolic::Const(Value::Unit)), alone) {
-                has_moving_end = true;
-                if comparison(conjunct, variable, open).is_none() {
-                    return Ok(None);
-                }
-            }
-        }
-        let candidates = match has_moving_end {
-            false => sure(
-                &self
-                    .static_candidates(
-                        variable,
-                        conjuncts,
-                        purpose,
-                        Some(self.instance.integers()),
-                    )?
-                    .values,
-            ),
-            true => match self.ends(variable, open, conjuncts)? {
-                Some(ends) if let Some(window) = self.window(&ends) => window,
-                _ => return Ok(None),
-            },
-        };
-        let mut reached = vec![self.path()];
-        for conjunct in conjuncts.iter().filter(|conjunct| !mentions_any(conjunct, open)) {
-            reached.push(self.tentatively(|this| this.test(conjunct))?.0);
-        }
-        let reached = self.terms.and(reached);
-        self.sampled.push(reached);
-        self.evaluator.assume_defaults(variable, None);
-        Ok(Some(candidates))
-    }
-
-    /// The default integers, where one end comes from the state and there is no other.
-    fn window(&mut self, ends: &Ends) -> Option<Vec<Guarded>> {
-        const RUN: i64 = 4;
-        let (default_low, default_high) = self.instance.integers();
-        let (known, sign, default) = match (ends.lows.is_empty(), ends.highs.is_empty()) {
-            (false, true) => (&ends.lows, 1, default_high),
-            (true, false) => (&ends.highs, -1, default_low),
-            _ => return None,
-        };
-        // Mirrored so that the known end is always the lower one.
-        let mirror = self.terms.integer(sign);
-        let mirrored = known.iter().map(|end| self.terms.multiply(*end, mirror)).collect_vec();
-        let end = mirrored.into_iter().reduce(|a, b| {
-            let is_less = self.terms.less(a, b);
-            self.terms.branch(is_less, b, a)
-        })?;
-        let ((least, most), default) =
-            (self.facts.range(&self.terms, end), default * i64::from(sign));
-        let last = if most > default { most + RUN - 1 } else { default };
-        let candidate = |value: i64| {
-            let (limit, nearest) =
-                (self.terms.integer(default as i32), self.terms.integer((value - RUN) as i32));
-            let beyond = [self.terms.less(limit, end), self.terms.less(nearest, end)];
-            (
-                if value <= default { Term::TRUE } else { self.terms.and(beyond) },
-                Symbolic::Const(Value::Int(value * i64::from(sign))),
-            )
-        };
-        (last - least < MOST_CASES as i64 && super::term::small(last).is_some())
-            .then(|| (least..=last).map(candidate).collect())
-    }
-
     fn proposal(
         &mut self,
         variable: VarId,
@@ -622,24 +394,12 @@ impl Executor<'_> {
     }
 }
 
-fn sure(values: &[Value]) -> Vec<Guarded> {
+pub fn sure(values: &[Value]) -> Vec<Guarded> {
     values.iter().map(|value| (Term::TRUE, Symbolic::Const(value.clone()))).collect()
 }
 
-fn mentions_any(expr: &Expr, variables: &[VarId]) -> bool {
+pub fn mentions_any(expr: &Expr, variables: &[VarId]) -> bool {
     variables.iter().any(|variable| expr.mentions(*variable))
-}
-
-/// Whether the term is a tree of tuples whose leaves are open variables or need none.
-fn is_pattern(term: &Expr, open: &[VarId], found: &mut Vec<VarId>) -> bool {
-    match term.kind() {
-        ExprKind::Variable(variable) if open.contains(variable) => {
-            found.extend((!found.contains(variable)).then_some(*variable));
-            true
-        }
-        ExprKind::Tuple(parts) => parts.iter().all(|part| is_pattern(part, open, found)),
-        _ => !mentions_any(term, open),
-    }
 }
 
 /// The positions that lead through tuples to a variable.
@@ -652,37 +412,6 @@ fn path_to(pattern: &Expr, variable: VarId) -> Option<Vec<usize>> {
             .find_map(|(index, part)| Some([vec![index], path_to(part, variable)?].concat())),
         _ => None,
     }
-}
-
-/// A condition that only rules values out, which tells the solver nothing.
-fn is_exclusion(condition: &Expr) -> bool {
-    match condition.kind() {
-        ExprKind::Binary(op, ..) => matches!(op, BinaryOp::NotIn | BinaryOp::NotEqual),
-        ExprKind::Unary(UnaryOp::Not, inner) => {
-            matches!(inner.kind(), ExprKind::Binary(BinaryOp::In | BinaryOp::Equal, ..))
-        }
-        _ => false,
-    }
-}
-
-/// Reads a conjunct as a bound on a variable: the bound, whether it is the upper one, and what to
-/// add to it to get the last value allowed.
-fn comparison<'e>(
-    conjunct: &'e Expr,
-    variable: VarId,
-    open: &[VarId],
-) -> Option<(&'e Expr, bool, i32)> {
-    let ExprKind::Binary(op, left, right) = conjunct.kind() else { return None };
-    let (is_less, is_strict) = match op {
-        BinaryOp::Less | BinaryOp::LessEqual => (true, *op == BinaryOp::Less),
-        BinaryOp::Greater | BinaryOp::GreaterEqual => (false, *op == BinaryOp::Greater),
-        _ => return None,
-    };
-    let sides = [(left, right, is_less), (right, left, !is_less)].into_iter();
-    let (_, bound, is_upper) = sides.into_iter().find(|(name, bound, _)| {
-        name.as_variable() == Some(variable) && !mentions_any(bound, open)
-    })?;
-    Some((bound, is_upper, i32::from(is_strict) * if is_upper { -1 } else { 1 }))
 }
 
 /// Solves `term = value` for a variable that the term only adds to or subtracts from.

@@ -11,8 +11,11 @@
 mod binder;
 mod candidates;
 mod collection;
+mod defaults;
 mod execute;
+mod expression;
 mod facts;
+mod generator;
 mod layout;
 mod lower;
 mod membership;

@@ -26,6 +26,7 @@ mod system;
 #[cfg(test)]
 pub(crate) mod twins;
 mod unfolded;
+mod vectors;
 mod write;
 
 pub use automaton::{Automaton, Transition};
@@ -48,4 +49,5 @@ pub use system::{
     ActionInfo, Expander, Fidelity, Incident, Move, Outcome, Steps, TransitionSystem,
 };
 pub use unfolded::Unfolded;
+pub use vectors::vectorised;
 pub use write::ERROR_LABEL;

@@ -3,6 +3,8 @@
 //! Most successors in a breadth-first search were reached a moment before, by the same actions in
 //! another order. Dropping those here spares the store a cache miss, and shares out its work.
 
+use super::vectorised;
+
 /// The cache grows with the search, up to about the size of a core's own cache.
 const FIRST_WORDS: usize = 1 << 10;
 const MOST_WORDS: usize = 1 << 16;
@@ -42,12 +44,15 @@ impl Recent {
             out.positions[0] = 0;
         }
         // Constant widths let the compiler unroll the hash and the comparison.
-        let kept = match width {
-            1 => self.keep_unseen(1, targets, is_fresh.into(), out),
-            2 => self.keep_unseen(2, targets, is_fresh.into(), out),
-            3 => self.keep_unseen(3, targets, is_fresh.into(), out),
-            _ => self.keep_unseen(width, targets, is_fresh.into(), out),
-        };
+        let kept = vectorised(
+            #[inline(always)]
+            || match width {
+                1 => self.keep_unseen(1, targets, is_fresh.into(), out),
+                2 => self.keep_unseen(2, targets, is_fresh.into(), out),
+                3 => self.keep_unseen(3, targets, is_fresh.into(), out),
+                _ => self.keep_unseen(width, targets, is_fresh.into(), out),
+            },
+        );
         out.states.truncate(kept * width);
         out.positions.truncate(kept);
     }

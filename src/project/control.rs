@@ -61,13 +61,13 @@ impl Subject {
         &self,
         (script, name): (&Arc<Script>, &str),
         predicates: Vec<Expr>,
+        purpose: Purpose,
         limits: &Limits,
     ) -> Result<Box<dyn TransitionSystem>, Diagnostic> {
         let names = script.targets.iter().map(|(name, _)| name.as_str()).collect_vec();
         let process = script.target(name).ok_or_else(|| no_target(name, &names))?;
         let machine = self.controlled_machine(predicates, limits)?;
-        let system =
-            Controlled::new(script.clone(), process, machine, Purpose::Exploring, limits.deadline);
+        let system = Controlled::new(script.clone(), process, machine, purpose, limits.deadline);
         Ok(Box::new(system?))
     }
 

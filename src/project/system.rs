@@ -7,11 +7,28 @@ use crate::eval::Instance;
 use crate::fast::fastest;
 use crate::lts::{Explicit, Fidelity, Graph, Limits, TransitionSystem};
 use crate::model::Expr;
+use crate::process::Purpose;
 use crate::snapshot::Snapshot;
 
 impl Subject {
     pub fn system(&self, limits: &Limits) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
         self.system_with(Vec::new(), limits)
+    }
+
+    /// The system to compare with that of another. Two CSP processes also show their termination.
+    pub fn system_beside(
+        &self,
+        other: &Subject,
+        limits: &Limits,
+    ) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
+        let [own, other] =
+            [self, other].map(|it| it.script().filter(|(script, _)| !script.is_trace_based));
+        match own.zip(other) {
+            Some((own, _)) => {
+                Ok(self.process_system(own, Vec::new(), Purpose::Comparing, limits)?)
+            }
+            None => self.system(limits),
+        }
     }
 
     /// The machine together with its abstractions, if it has any or has a variant.
@@ -35,10 +52,10 @@ impl Subject {
     ) -> Result<Box<dyn TransitionSystem>, Diagnostics> {
         Ok(match &self.form {
             Form::Specified(_) if let Some(script) = self.script() => {
-                self.process_system(script, predicates, limits)?
+                self.process_system(script, predicates, Purpose::Exploring, limits)?
             }
             Form::Behaviour(Behaviour::Processes(script)) => {
-                self.process_system((script, &self.name), predicates, limits)?
+                self.process_system((script, &self.name), predicates, Purpose::Exploring, limits)?
             }
             Form::Specified(specified) => {
                 fastest(specified.instance(limits.deadline)?, predicates, limits)?

@@ -121,3 +121,28 @@ fn the_circuit_finds_what_the_evaluator_finds() {
         })
     });
 }
+
+#[test]
+fn a_random_run_is_a_trace_of_the_search_and_replays() {
+    on_random(10, |scratch, file, _| {
+        let walked =
+            scratch.run(&["simulate", file, "--steps", "20", "--seed", "1", "--save", "run.json"]);
+        let run: serde_json::Value = scratch.read("run.json").parse().unwrap();
+        let steps = run["steps"].as_array().unwrap();
+        let line = |(index, step): (usize, &serde_json::Value)| {
+            let is_fault = index + 1 == steps.len() && walked.status == 1;
+            (!is_fault).then(|| format!("({index}, {}, {})\n", step["label"], index + 1))
+        };
+        let lines: Vec<_> = steps.iter().enumerate().filter_map(line).collect();
+        scratch.write(
+            "run.aut",
+            format!("des (0, {}, {})\n{}", lines.len(), lines.len() + 1, lines.concat()),
+        );
+        let compared = scratch.run(&["refines", file, "run.aut"]);
+        // A machine whose every start is faulty has no traces.
+        assert!(compared.status == 0 || lines.is_empty(), "{walked}\n{compared}");
+        let replayed = scratch.run(&["simulate", file, "--replay", "run.json"]);
+        assert_eq!(replayed.status == 1, walked.status == 1, "{walked}\n{replayed}");
+        true
+    });
+}

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -65,7 +66,7 @@ impl Drop for Listener {
 pub struct Viewer {
     driver: Listener,
     session: String,
-    _profile: Scratch,
+    profile: Scratch,
 }
 
 impl Viewer {
@@ -79,8 +80,9 @@ impl Viewer {
         flags.push(format!("--user-data-dir={}", profile.path("").display()));
         let is_root = profile.path("").metadata().unwrap().uid() == 0;
         flags.extend(is_root.then(|| "--no-sandbox".into()));
-        let mut viewer = Viewer { driver, session: "/session".into(), _profile: profile };
-        let wanted = json!({"goog:chromeOptions": {"args": flags}});
+        let mut viewer = Viewer { driver, session: "/session".into(), profile };
+        let preferences = json!({"download.default_directory": viewer.profile.path("downloads"), "profile.default_content_setting_values.automatic_downloads": 1});
+        let wanted = json!({"goog:chromeOptions": {"args": flags, "prefs": preferences}});
         let session = viewer.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
         viewer.session +=
             &format!("/{}", session["sessionId"].as_str().unwrap_or_else(|| panic!("{session}")));
@@ -126,6 +128,19 @@ impl Viewer {
     /// Types, and presses Enter.
     pub fn enter(&self, id: &str, text: &str) {
         self.act(&format!("//*[@id='{id}']"), "value", json!({"text": format!("{text}\u{e007}")}));
+    }
+
+    pub fn upload(&self, id: &str, file: &Path) {
+        self.act(&format!("//*[@id='{id}']"), "value", json!({"text": file}));
+    }
+
+    /// The JSON that a button saves under a name.
+    pub fn download(&self, button: &str, name: &str) -> Value {
+        self.click(button);
+        let path = self.profile.path("downloads").join(name);
+        let read = || std::fs::read_to_string(&path).ok()?.parse().ok();
+        self.until(name, || read().is_some());
+        read().unwrap()
     }
 
     pub fn expect(&self, expression: &str) {

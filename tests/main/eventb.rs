@@ -73,3 +73,20 @@ fn deep_nesting_is_refused() {
         assert!(run.status == 2 && run.stderr.contains("E0007"));
     }
 }
+
+fn starts(context: &str) -> serde_json::Value {
+    let machine = "machine m sees c events event INITIALISATION end event idle end end";
+    let scratch = Scratch::with(&[("m.eventb", &format!("context c {context} end {machine}"))]);
+    scratch.run(&["check", "m.eventb", "--format", "json"]).json()
+}
+
+#[test]
+fn a_length_is_chosen_before_the_array_that_it_bounds() {
+    assert_eq!(starts("constants f n axioms @f f ∈ 1‥n → ℕ @n n ∈ ℕ1")["states"], 4 + 16 + 64);
+}
+
+#[test]
+fn carrier_sets_grow_by_different_amounts() {
+    let report = starts("sets A B axioms @both 100 ∗ card(A) + card(B) = 305");
+    assert_eq!(report["assumptions"][1], "B has 5 elements, to meet the axioms");
+}

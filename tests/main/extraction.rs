@@ -97,6 +97,61 @@ operations
 }
 
 #[test]
+fn a_machine_whose_constants_are_not_found_keeps_its_control() {
+    let text = "context c constants a b
+axioms @a a ∈ ℕ1 @b b ∈ ℕ1 @irrational a ∗ a = 2 ∗ b ∗ b end
+machine gate sees c variables open level invariants @o open ∈ BOOL @l level ∈ ℤ events
+  event INITIALISATION then @o open ≔ FALSE @l level ≔ a end
+  event lift where @g open = FALSE ∧ level ≥ b then @o open ≔ TRUE end
+  event drop where @g open = TRUE then @o open ≔ FALSE end
+end";
+    let scratch = Scratch::with(&[("gate.eventb", text)]);
+    assert_snapshot!(scratch.run(&["fsp", "gate.eventb"]));
+    for command in [&["check"][..], &["fsp", "--verify"], &["fsp", "--style", "listing"]] {
+        assert_eq!(scratch.run(&[command, &["gate.eventb"]].concat()).status, 3);
+    }
+}
+
+#[test]
+fn a_start_that_cannot_be_guessed_is_any_state() {
+    let text = "functions endless : nat -> bool endless(n) == endless(n + 1);
+state S of busy : bool  n : nat inv mk_S(-, n) == endless(n) end
+operations
+  Begin() == busy := true pre not busy;
+  Finish() == busy := false pre busy;";
+    let scratch = Scratch::with(&[("s.vdmsl", text)]);
+    assert_eq!(scratch.run(&["check", "s.vdmsl"]).status, 3);
+    let run = scratch.run(&["fsp", "s.vdmsl"]);
+    assert!(
+        run.stdout.contains("// Keeps: busy.") && run.stdout.contains("initialise ->"),
+        "{run}"
+    );
+}
+
+#[test]
+fn arguments_beyond_the_defaults_still_give_their_order() {
+    let text = "state Safe of open : bool init s == s = mk_Safe(false) end
+operations
+  Unlock(code : nat) == open := true pre not open and code mod 1000 = 417;
+  Lock() == open := false pre open;";
+    let run = Scratch::with(&[("safe.vdmsl", text)]).run(&["fsp", "safe.vdmsl"]);
+    assert_snapshot!(run);
+}
+
+#[test]
+fn a_long_set_of_labels_is_written_once() {
+    let text = "types Colour = <Red> | <Green> | <Blue>;
+state Mixer of level : nat  on : bool init m == m = mk_Mixer(0, false) end
+operations
+  Pour(paint : set of Colour) == (level := level + card paint + 1; on := true) pre not on;
+  Stir() == on := false pre on and level > 0;";
+    let scratch = Scratch::with(&[("mixer.vdmsl", text)]);
+    let run = scratch.run(&["fsp", "mixer.vdmsl", "--verify"]);
+    assert_eq!(run.stdout.matches("setOf[3]").count(), 1);
+    assert_snapshot!(run);
+}
+
+#[test]
 fn a_projection_has_a_state_for_each_value() {
     let observe = |file, expr| statelift(&["fsp", file, "--observe", expr, "--verify"]);
     assert_snapshot!(observe("fixtures/vdm/crossing.vdmsl", "aspect(<East>)"));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use statelift::ground::{Options, ground};
 use statelift::project::LoadOptions;
 
 use crate::support::Scratch;
@@ -23,4 +24,15 @@ fn partial_functions_and_choices_ground() {
           event drop any k where @k f(k) = 2 then @d f ≔ {k} ⩤ f end
         end";
     assert_eq!(agree(&Scratch::with(&[("m.eventb", machine)]).path("m.eventb")), [16, 16]);
+}
+
+#[test]
+fn a_postcondition_that_bounds_an_integer_has_a_transition_for_each_offset() {
+    let text = "types Level = nat inv l == l <= 50;
+        state S of x : Level init s == s = mk_S(0) end
+        operations Rise() ext wr x pre x < 50 post x > x~ and x <= x~ + 2;";
+    let scratch = Scratch::with(&[("s.vdmsl", text)]);
+    let instance = twin::instance(&scratch.path("s.vdmsl"), LoadOptions::default()).unwrap();
+    assert_eq!(ground(&instance, &Options::default()).unwrap().transitions.len(), 2);
+    assert_eq!(agree(&scratch.path("s.vdmsl")), [51, 51]);
 }

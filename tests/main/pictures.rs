@@ -58,3 +58,19 @@ fn counterexamples_and_differences_are_drawn() {
         ["runs/lift.svg", "change.svg"].map(|name| texts(&scratch.read(name))).join("\n\n")
     );
 }
+
+#[test]
+fn a_component_is_drawn_alone() {
+    let draw = |name| {
+        Scratch::example().run(&[
+            "lts",
+            "fixtures/vdm/crossing.vdmsl",
+            "--component",
+            name,
+            "--to",
+            "svg",
+        ])
+    };
+    assert_snapshot!(texts(&draw("aspect").stdout));
+    assert!(draw("absent").stderr.contains("choose one of: ASPECT"));
+}

@@ -1,5 +1,9 @@
 //! CSPm, controllers and EB3, construct by construct.
 
+use fastrand::Rng;
+use itertools::Itertools;
+
+use crate::random::seeds;
 use crate::support::{Run, Scratch};
 
 const DECLARATIONS: &str = "channel a, b, c\nchannel n : {0..2}\nchannel two : {0..1}.Bool\n\
@@ -177,4 +181,48 @@ MAIN = load?s -> put?t -> MAIN";
     let scratch = Scratch::with(&[("M.mch", machine), ("c.csp", controller)]);
     let run = scratch.run(&["check", "M.mch", "--controller", "c.csp", "--format", "json"]);
     assert_eq!((run.status, run.json()["states"].as_u64()), (0, Some(3)), "{run}");
+}
+
+#[test]
+fn refines_tells_termination_from_deadlock() {
+    let files =
+        [("ends.csp", "channel a\nMAIN = a -> SKIP"), ("stops.csp", "channel a\nMAIN = a -> STOP")];
+    let scratch = Scratch::with(&files);
+    let status = |pair: [&str; 2], model| {
+        scratch.run(&["refines", pair[0], pair[1], "--model", model]).status
+    };
+    assert_eq!(status(["ends.csp", "stops.csp"], "traces"), 0);
+    assert_eq!(status(["ends.csp", "stops.csp"], "failures"), 1);
+    assert_eq!(status(["stops.csp", "ends.csp"], "traces"), 1);
+}
+
+/// The same random network of sequential processes, in CSPm and in FSP.
+fn network(rng: &mut Rng) -> [String; 2] {
+    const EVENTS: [&str; 5] = ["a", "b", "c", "d", "e"];
+    let (mut csp, mut fsp) = ("channel a, b, c, d, e\n".to_owned(), String::new());
+    for process in 0..3 {
+        let alphabet = rng.choose_multiple(EVENTS, 3);
+        fsp += &format!("P{process} = S{process}0");
+        for state in 0..3 {
+            let branch = |_| format!("{} -> S{process}{}", alphabet[rng.usize(..3)], rng.u8(..3));
+            let branches = (0..3).map(branch).collect_vec();
+            csp += &format!("S{process}{state} = {}\n", branches.join(" [] "));
+            fsp += &format!(", S{process}{state} = ({})", branches.join(" | "));
+        }
+        csp += &format!("A{process} = {{{}}}\n", alphabet.join(", "));
+        fsp += &format!(" + {{{}}}.\n", alphabet.join(", "));
+    }
+    let hidden = EVENTS[rng.usize(..5)];
+    csp += &format!("MAIN = ((S00 [A0 || A1] S10) [union(A0, A1) || A2] S20) \\ {{{hidden}}}");
+    [csp, fsp + &format!("||MAIN = (P0 || P1 || P2) \\ {{{hidden}}}.")]
+}
+
+#[test]
+fn random_networks_compose_as_they_do_in_fsp() {
+    for seed in seeds(20) {
+        let [csp, fsp] = network(&mut Rng::with_seed(seed));
+        let run =
+            Scratch::with(&[("n.csp", &csp), ("n.lts", &fsp)]).run(&["diff", "n.csp", "n.lts"]);
+        assert_eq!(run.status, 0, "{run}\n{csp}\n{fsp}");
+    }
 }

@@ -157,3 +157,19 @@ fn a_missing_tool_says_what_to_install() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("apt-get install spin"));
 }
+
+#[test]
+fn capacities_hold_the_states_near_the_start() {
+    let doubling = "state S of n : nat  size : int init s == s = mk_S(0, 1) end
+operations Double() == atomic (n := n + 1; size := size * 2) pre n < 20;
+  Rest() == skip;";
+    assert_eq!(agrees("s.vdmsl", doubling, "variables")["states"], 21);
+}
+
+#[test]
+fn an_expression_too_deep_for_spin_is_tabulated() {
+    let text =
+        "MACHINE M CONSTANTS f PROPERTIES f = %(a, b).(a : 0..60 & b : 0..60 | (a + b) mod 61)
+VARIABLES x INVARIANT x : 0..60 INITIALISATION x := 1 OPERATIONS double = x := f(x, x) END";
+    assert_eq!(agrees("M.mch", text, "table")["states"], 60);
+}

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 
 use crate::browser::{Listener, Viewer};
-use crate::simulation::{JUNCTION, LINE, PLANE};
+use crate::simulation::{JUNCTION, LINE, PLANE, STORED};
 use crate::support::Scratch;
 
 #[test]
@@ -105,4 +105,18 @@ fn the_server_answers_only_its_own_page() {
     }
     let stale = server.request("POST /command", json, r#"{"command":"choose","number":1}"#);
     assert!(stale.1.contains("moved on"), "{stale:?}");
+}
+
+#[test]
+fn the_page_loads_saves_and_exports_a_trace() {
+    let scratch = Scratch::example();
+    let server = Listener::serve(&scratch, &[JUNCTION]);
+    let viewer = Viewer::of(&server);
+    viewer.sees("#status", "Step 0");
+    viewer.upload("file", &scratch.path(STORED));
+    viewer.sees("#history", "Cross(<East>)");
+    let saved = viewer.download("Save trace", "Junction.trace.json");
+    assert_eq!(saved["steps"][2]["label"], "cross.east");
+    let exported = viewer.download("Export ITF", "Junction.itf.json");
+    assert_eq!(exported["states"].as_array().map(Vec::len), Some(4));
 }

@@ -8,7 +8,7 @@ pub const JUNCTION: &str = "fixtures/simulation/junction.vdmsl";
 pub const LINE: &str = "fixtures/simulation/platoon1d.eventb";
 pub const PLANE: &str = "fixtures/simulation/platoon2d.eventb";
 const PLANE_HOOKS: &str = "fixtures/simulation/platoon2d.rhai";
-const STORED: &str = "fixtures/simulation/junction.trace.json";
+pub const STORED: &str = "fixtures/simulation/junction.trace.json";
 
 fn walk(scratch: &Scratch, input: &str, more: &[&str]) -> Run {
     scratch.run(

@@ -16,6 +16,32 @@ const FEW: f64 = 48.0;
 
 type Unknowns = SmallVec<[VarId; 4]>;
 
+/// How a conjunct lists its own candidates. A fault for one of those is real, and one for a guess
+/// may be forgiven, so whatever solves a conjunction must read its conjuncts alike.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Generator {
+    Equation,
+    /// All of `BOOL` or of a carrier set.
+    Type,
+    Interval,
+    Set,
+}
+
+impl Generator {
+    /// With the pattern, and what its values come from.
+    pub fn of(conjunct: &Expr) -> Option<(Generator, &Expr, &Expr)> {
+        let ExprKind::Binary(op, pattern, source) = conjunct.kind() else { return None };
+        let generator = match (op, source.kind()) {
+            (BinaryOp::Equal, _) => Generator::Equation,
+            (BinaryOp::In, ExprKind::Values(Type::Bool | Type::Carrier(_))) => Generator::Type,
+            (BinaryOp::In, ExprKind::Binary(BinaryOp::Interval, ..)) => Generator::Interval,
+            (BinaryOp::In, _) if !is_tested_by_form(source) => Generator::Set,
+            _ => return None,
+        };
+        Some((generator, pattern, source))
+    }
+}
+
 impl<'m> Evaluator<'m> {
     /// Gives nothing if the conjunct is no such generator.
     pub(super) fn generate(
@@ -24,28 +50,20 @@ impl<'m> Evaluator<'m> {
         at: usize,
         found: Found<'_, 'm>,
     ) -> Option<Evaluated<Flow>> {
-        let ExprKind::Binary(op @ (BinaryOp::In | BinaryOp::Equal), pattern, set) =
-            problem.conjuncts.get(at)?.kind()
-        else {
-            return None;
-        };
+        let (generator, pattern, set) = Generator::of(problem.conjuncts.get(at)?)?;
         // What a description lists by itself is no guess, so a fault for any of it must be found.
         let is_strict = problem.is_forgiving && !problem.is_trusting && problem.guesses == 0;
         let is_last = at + 1 == problem.conjuncts.len();
         let mut unknowns = Unknowns::new();
-        if (!is_strict && (*op == BinaryOp::Equal || (problem.is_forgiving && !is_last)))
+        if (!is_strict && (generator == Generator::Equation || (problem.is_forgiving && !is_last)))
             || !self.is_pattern(pattern, problem.variables, &mut unknowns)
         {
             return None;
         }
-        let listed = match set.kind() {
-            _ if *op == BinaryOp::Equal => {
-                self.eval(set).map(|value| Some(Domain::of(vec![value])))
-            }
-            ExprKind::Values(Type::Bool | Type::Carrier(_))
-            | ExprKind::Binary(BinaryOp::Interval, ..) => self.set_domain(set).map(Some),
-            _ if is_tested_by_form(set) => return None,
-            _ => self.eval(set).map(|value| match value {
+        let listed = match generator {
+            Generator::Equation => self.eval(set).map(|value| Some(Domain::of(vec![value]))),
+            Generator::Type | Generator::Interval => self.set_domain(set).map(Some),
+            Generator::Set => self.eval(set).map(|value| match value {
                 Value::Set(items) => Some(Domain::Values(items)),
                 _ => None,
             }),

@@ -19,6 +19,7 @@ mod totality;
 
 pub use ahead::Candidates;
 pub use domain::Domain;
+pub use generator::Generator;
 pub(super) use listing::Window;
 pub(super) use partial::Partial;
 

@@ -3,7 +3,7 @@
 //!
 //! In a large table the place of an entry says most of its hash, so half a word holds the rest.
 
-use std::hint::{black_box, select_unpredictable};
+use std::hint::select_unpredictable;
 use std::io;
 
 use bytemuck::Pod;
@@ -12,6 +12,7 @@ use prefetch_index::prefetch_index;
 
 use super::{BATCH, BUCKET_BYTES, FIRST_BUCKETS, empty_table, mix};
 use crate::lts::rows::Rows;
+use crate::lts::vectorised;
 
 /// The table doubles when this many sixteenths of it are used.
 const MAX_LOAD: usize = 13;
@@ -102,13 +103,16 @@ impl Shape {
     /// Whether the hash, which is not zero, was absent. Gives nothing if there is no slot in reach.
     #[inline(always)]
     fn add<E: Entry, const N: usize>(self, buckets: &mut [[E; N]], hash: u64) -> Option<bool> {
+        const FOUND: u32 = 256;
         let (entry, home, last) = (E::of(hash, self), self.home(hash), buckets.len() - 1);
         for moved in 0..E::reach(self) {
             let bucket = &mut buckets[(home + moved) & last];
-            // Left to itself, the compiler makes this a branch for each slot, and none can be predicted.
-            let is_new = black_box(bucket.iter().filter(|slot| **slot == entry).count()) == 0;
-            let used = bucket.iter().filter(|slot| **slot != E::zeroed()).count();
-            if select_unpredictable(is_new, used, 0) < N {
+            // One sum of small numbers, which compiles to a few vector instructions and no branch.
+            let score =
+                |slot: &E| if *slot == entry { FOUND } else { u32::from(*slot != E::zeroed()) };
+            let total: u32 = bucket.iter().map(score).sum();
+            let (is_new, used) = (total < FOUND, total as usize);
+            if used != N {
                 *select_unpredictable(is_new, &mut bucket[used % N], &mut E::zeroed()) = entry;
                 return Some(is_new);
             }
@@ -144,7 +148,7 @@ impl Inline {
                 self.grow()?;
             }
             let (end, first) = (states.len().min(done + self.capacity() - rows.len()), fresh.len());
-            done = pulp::Arch::new().dispatch(
+            done = vectorised(
                 #[inline(always)]
                 || match self.shape.is_halved() {
                     true => self.probe::<u32, { BUCKET_BYTES / 4 }>(&states[..end], done, fresh),
@@ -197,7 +201,7 @@ impl Inline {
         loop {
             shape.bucket_bits += 1;
             let mut slots = empty_table(1 << shape.bucket_bits)?;
-            let fits = pulp::Arch::new().dispatch(
+            let fits = vectorised(
                 #[inline(always)]
                 || match (self.shape.is_halved(), shape.is_halved()) {
                     (true, _) => self.copy::<u32, u32, { BUCKET_BYTES / 4 }>(&mut slots, shape),

@@ -7,6 +7,7 @@ use prefetch_index::prefetch_index;
 
 use super::{BATCH, BUCKET_BYTES, FIRST_BUCKETS, empty_table, mix};
 use crate::lts::rows::Rows;
+use crate::lts::vectorised;
 
 /// Zero is empty.
 type Bucket = [u64; BUCKET_BYTES / 8];
@@ -47,7 +48,7 @@ impl Numbered {
                 self.grow()?;
             }
             // Constant widths let the compiler unroll the hash and the comparison.
-            pulp::Arch::new().dispatch(
+            vectorised(
                 #[inline(always)]
                 || match self.width {
                     1 => self.probe(1, batch, rows, fresh, numbers),
