@@ -3,6 +3,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Doubt, Finding, FindingKind, Trace, Valuation};
@@ -17,6 +18,9 @@ use crate::source::Span;
 
 /// How many states are tried, unless `--max-states` says otherwise.
 const DEFAULT_STATES: usize = 100_000;
+
+/// The default is lower where the states times the actions and variables would be more than this.
+const DEFAULT_WORK: usize = 5_000_000;
 
 const DEADLOCK_FREEDOM: &str = "DLF";
 
@@ -42,6 +46,8 @@ struct Hunt<'h> {
     model: &'h Model,
     machine: &'h Machine,
     guards: Vec<Vec<Expr>>,
+    /// For each variable, the positions of the invariants that read it.
+    readers: FxHashMap<VarId, Vec<usize>>,
     evaluator: Evaluator<'h>,
     watch: Watch<'h>,
     found: Obligations,
@@ -57,7 +63,14 @@ enum Owner<'o> {
 /// For a refinement, the instance is that of its product with its abstractions.
 pub fn obligations(instance: &Instance, limits: &Limits) -> Result<Obligations, Diagnostic> {
     let machine = instance.machine()?;
+    let mut readers = FxHashMap::<_, Vec<_>>::default();
+    for (position, invariant) in machine.invariants.iter().enumerate().filter(|it| !it.1.is_theorem)
+    {
+        let reads = instance.model().footprint([&invariant.expr]).reads;
+        reads.into_iter().for_each(|variable| readers.entry(variable).or_default().push(position));
+    }
     let mut hunt = Hunt {
+        readers,
         instance,
         model: instance.model(),
         machine,
@@ -72,7 +85,8 @@ pub fn obligations(instance: &Instance, limits: &Limits) -> Result<Obligations, 
         },
     };
     hunt.list();
-    let most = limits.max_states.unwrap_or(DEFAULT_STATES);
+    let size = 1 + machine.actions.len() + machine.variables.len();
+    let most = limits.max_states.unwrap_or(DEFAULT_STATES.min(DEFAULT_WORK / size).max(1));
     let searched =
         hunt.search(most.div_ceil(instance.valuations().len())).and_then(|is_complete| {
             match is_complete && !instance.lacks_valuations() {
@@ -129,6 +143,12 @@ impl<'h> Hunt<'h> {
         [Some(action.name.as_str()), subject, Some(suffix)].into_iter().flatten().join("/")
     }
 
+    /// The invariants that read one of some variables.
+    fn touched(&self, variables: impl Iterator<Item = VarId>) -> Vec<&'h Condition> {
+        let positions = variables.flat_map(|it| self.readers.get(&it)).flatten().sorted().dedup();
+        positions.map(|position| &self.machine.invariants[*position]).collect()
+    }
+
     /// Names each obligation that is not trivially true.
     fn list(&mut self) {
         let (model, machine, mut names) = (self.model, self.machine, Vec::new());
@@ -158,12 +178,8 @@ impl<'h> Hunt<'h> {
                 (guard.expr.span(), FaultKind::Theorem, Some(guard.name.to_string()))
             }));
             faults.sort();
-            let writes = model.footprint([&action.body]).writes;
-            let is_touched = |invariant: &&Condition| {
-                !invariant.is_theorem
-                    && !model.footprint([&invariant.expr]).reads.is_disjoint(&writes)
-            };
-            let touched = machine.invariants.iter().filter(is_touched);
+            let touched =
+                self.touched(model.footprint([&action.body]).writes.into_iter()).into_iter();
             faults.extend(touched.map(|invariant| {
                 (invariant.expr.span(), FaultKind::Invariant, Some(invariant.name.to_string()))
             }));
@@ -266,10 +282,14 @@ impl<'h> Hunt<'h> {
             }
         }
         for theorem in self.model.axioms.iter().filter(|axiom| axiom.is_theorem) {
-            self.check_theorem(
-                theorem,
-                &[(label.clone(), self.instance.named_values(&self.evaluator))],
-            );
+            if let Err(stop) = self.evaluator.check_condition(theorem) {
+                let constants = self.instance.named_values(&self.evaluator);
+                self.record(
+                    Owner::Condition(theorem),
+                    stop,
+                    Trace::through([(label.clone(), constants)]),
+                );
+            }
         }
     }
 
@@ -277,10 +297,12 @@ impl<'h> Hunt<'h> {
         self.machine.variables.iter().copied().zip(values.iter().cloned()).collect()
     }
 
-    fn check_theorem(&mut self, theorem: &Condition, before: &[(Label, Valuation)]) {
-        if let Err(stop) = self.evaluator.check_condition(theorem) {
-            self.record(Owner::Condition(theorem), stop, Trace::through(before.to_vec()));
-        }
+    /// Whether those that held before some writes hold after them.
+    fn keeps_invariants(&mut self, writes: &Writes) -> bool {
+        let touched = self.touched(writes.iter().map(|(variable, _)| *variable));
+        self.evaluator.after(writes, |evaluator| {
+            touched.into_iter().all(|it| evaluator.check_condition(it).is_ok())
+        })
     }
 
     fn examine(&mut self, valuation: usize, values: &[Value]) {
@@ -288,25 +310,34 @@ impl<'h> Hunt<'h> {
         self.writes(values)
             .into_iter()
             .for_each(|(variable, value)| self.evaluator.set(variable, value));
-        let before =
-            [(self.instance.start_label(valuation), self.instance.named_values(&self.evaluator))];
-        machine
-            .invariants
-            .iter()
-            .filter(|it| it.is_theorem)
-            .for_each(|theorem| self.check_theorem(theorem, &before));
+        // Showing the state costs more than examining it, so that waits for a counterexample.
+        let before = |this: &Self| {
+            vec![(
+                this.instance.start_label(valuation),
+                this.instance.named_values(&this.evaluator),
+            )]
+        };
+        for theorem in machine.invariants.iter().filter(|it| it.is_theorem) {
+            if let Err(stop) = self.evaluator.check_condition(theorem) {
+                self.record(Owner::Condition(theorem), stop, Trace::through(before(self)));
+            }
+        }
         let (mut firing, mut is_stuck) = (Firing::default(), true);
         for (index, action) in machine.actions.iter().enumerate() {
             self.evaluator.fire(action, &self.guards[index], &mut firing);
             is_stuck &= firing.steps.is_empty() && !firing.is_sampled;
             for step in firing.steps.drain(..) {
-                let label = self.instance.labeller.action(index, &step.values);
+                if step.outcome.as_ref().is_ok_and(|writes| self.keeps_invariants(writes)) {
+                    continue;
+                }
+                let (label, before) =
+                    (self.instance.labeller.action(index, &step.values), before(self));
                 match step.outcome {
                     Ok(writes) => self.settle(Owner::Action(action), &writes, &before, label),
                     Err(stop) => self.record(
                         Owner::Action(action),
                         stop,
-                        Trace::through(before.iter().cloned().chain([(label, Vec::new())])),
+                        Trace::through(before.into_iter().chain([(label, Vec::new())])),
                     ),
                 }
             }
@@ -323,7 +354,7 @@ impl<'h> Hunt<'h> {
                 Finding::new(
                     FindingKind::Deadlock,
                     "no action is possible",
-                    Trace::through(before),
+                    Trace::through(before(self)),
                 ),
             );
         }

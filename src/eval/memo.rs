@@ -3,8 +3,10 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// A table that gets this full starts again, which bounds its memory.
+/// A table that gets this full starts again, which bounds its memory. Many share a smaller bound.
 const MOST_ENTRIES: usize = 1 << 17;
+const MOST_IN_ALL: usize = 1 << 18;
+const MANY_TABLES: usize = 256;
 
 /// A table is judged after this many misses, and given up if they outnumber its hits this much.
 const TRIAL: u32 = 1 << 13;
@@ -20,11 +22,14 @@ pub struct Memo<T> {
     hits: u64,
     misses: u32,
     is_on: bool,
+    capacity: usize,
 }
 
 impl<T> Memo<T> {
-    pub fn new(reads: Vec<usize>) -> Self {
+    /// It is one of so many tables.
+    pub fn new(reads: Vec<usize>, tables: usize) -> Self {
         Self {
+            capacity: if tables < MANY_TABLES { MOST_ENTRIES } else { MOST_IN_ALL / tables },
             reads,
             table: FxHashMap::default(),
             key: Key::new(),
@@ -60,7 +65,7 @@ impl<T> Memo<T> {
             self.is_on = self.hits * WORST_RATIO >= u64::from(TRIAL);
             (self.hits, self.misses) = (0, 0);
         }
-        if self.table.len() >= MOST_ENTRIES || !self.is_on {
+        if self.table.len() >= self.capacity || !self.is_on {
             self.table = FxHashMap::default();
         }
         self.table.insert(self.key.clone(), result);

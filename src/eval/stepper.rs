@@ -62,6 +62,8 @@ pub struct Stepper<'s> {
     positions: Vec<u32>,
     labels: Vec<FxHashMap<Arguments, LabelId>>,
     firing: Firing,
+    /// Shared by all actions that are disabled.
+    no_effects: Rc<Effects>,
     target: Vec<u32>,
     seen: FxHashSet<(LabelId, Vec<u32>)>,
 }
@@ -94,16 +96,20 @@ impl<'s> Stepper<'s> {
             .values()
             .flat_map(|named| &named.domain)
             .chain(model.records.values().flat_map(|record| &record.domain));
+        let tables = machine.actions.len() + machine.invariants.len();
         let actions = machine.actions.iter().map(|action| {
             let own_domains = action.parameters.iter().flat_map(|id| &model.variables[*id].domain);
             let conditions = action.conditions().map(|condition| &condition.expr);
-            Memo::new(reads(
-                conditions
-                    .chain([&action.body])
-                    .chain(own_domains)
-                    .chain(domains.clone())
-                    .collect(),
-            ))
+            Memo::new(
+                reads(
+                    conditions
+                        .chain([&action.body])
+                        .chain(own_domains)
+                        .chain(domains.clone())
+                        .collect(),
+                ),
+                tables,
+            )
         });
         let conjuncts = machine.invariants.iter().enumerate().flat_map(|(index, invariant)| {
             invariant
@@ -115,7 +121,7 @@ impl<'s> Stepper<'s> {
         let tests = conjuncts
             .chain(model.bounds.constraint.iter().map(|constraint| (None, constraint)))
             .map(|(invariant, conjunct)| {
-                let memo = Memo::new(reads(vec![conjunct]));
+                let memo = Memo::new(reads(vec![conjunct]), tables);
                 Test {
                     invariant,
                     conjunct,
@@ -134,6 +140,7 @@ impl<'s> Stepper<'s> {
             labels: vec![FxHashMap::default(); machine.actions.len()],
             positions,
             firing: Firing::default(),
+            no_effects: Rc::default(),
             target: Vec::new(),
             seen: FxHashSet::default(),
         }
@@ -248,6 +255,9 @@ impl<'s> Stepper<'s> {
 
     fn effects(&mut self, index: usize, firing: &mut Firing) -> Rc<Effects> {
         let system = self.cursor.system;
+        if firing.steps.is_empty() && !firing.is_sampled {
+            return self.no_effects.clone();
+        }
         let mut effects = Effects { is_sampled: firing.is_sampled, ..Effects::default() };
         for step in firing.steps.drain(..) {
             let writes = step.outcome.and_then(|writes| {

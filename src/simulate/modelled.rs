@@ -25,6 +25,8 @@ pub struct Modelled<'m> {
     seed: u64,
     evaluator: Evaluator<'m>,
     valuation: usize,
+    /// The state of the last offer, while the evaluator still stands in it.
+    offered_in: Option<State>,
     guards: Vec<Vec<Expr>>,
     /// The positions of the variables that each invariant reads.
     reads: Vec<Vec<usize>>,
@@ -51,6 +53,7 @@ impl<'m> Modelled<'m> {
             seed,
             evaluator,
             valuation: 0,
+            offered_in: None,
             guards: machine.actions.iter().map(guard_of).collect(),
             reads: reads.collect(),
             firing: Firing::default(),
@@ -60,6 +63,7 @@ impl<'m> Modelled<'m> {
 
     /// The evaluator, standing in a state.
     pub fn at(&mut self, state: &State) -> &mut Evaluator<'m> {
+        self.offered_in = None;
         if std::mem::replace(&mut self.valuation, state.valuation) != state.valuation {
             self.instance.load_constants(&mut self.evaluator, state.valuation);
         }
@@ -258,6 +262,7 @@ impl<'m> Engine<'m> for Modelled<'m> {
                 break;
             }
             self.valuation = valuation;
+            self.offered_in = None;
             for start in self.instance.starts(&mut self.evaluator, valuation) {
                 let state = start.state.map(|values| State { valuation, values: values.into() });
                 let values = self.instance.chosen_constants(valuation).map(|it| it.1.clone());
@@ -271,7 +276,13 @@ impl<'m> Engine<'m> for Modelled<'m> {
         if let Some(hooks) = self.hooks.filter(|hooks| hooks.proposes_for(index)) {
             return self.offer_hooked(state, index, hooks);
         }
-        self.at(state);
+        let is_loaded = |it: &State| {
+            std::ptr::eq(&*it.values, &*state.values) && it.valuation == state.valuation
+        };
+        if !self.offered_in.as_ref().is_some_and(is_loaded) {
+            self.at(state);
+            self.offered_in = Some(state.clone());
+        }
         self.evaluator.fire(&self.machine.actions[index], &self.guards[index], &mut self.firing);
         self.collect(state, index)
     }

@@ -152,6 +152,21 @@ operations
 }
 
 #[test]
+fn membership_of_a_large_set_is_followed_for_each_argument() {
+    let text = "types Seat = nat1 inv s == s <= 12;
+state Hall of sold : map Seat to nat  takings : nat init h == h = mk_Hall({|->}, 0) end
+operations
+  Sell(s : Seat) == (sold := sold munion {s |-> takings}; takings := takings + 1)
+  pre s not in set dom sold;
+  Refund(s : Seat) == sold := {s} <-: sold pre s in set dom sold;";
+    assert_snapshot!(Scratch::with(&[("hall.vdmsl", text)]).run(&[
+        "fsp",
+        "hall.vdmsl",
+        "--verify"
+    ]));
+}
+
+#[test]
 fn a_projection_has_a_state_for_each_value() {
     let observe = |file, expr| statelift(&["fsp", file, "--observe", expr, "--verify"]);
     assert_snapshot!(observe("fixtures/vdm/crossing.vdmsl", "aspect(<East>)"));
@@ -253,6 +268,11 @@ fn abstractions_of_random_specifications_have_their_traces() {
             .read(file)
             .replace(" inv n == n >= -2 and n <= 2", "")
             .replace(" inv q == len q <= 2", "");
+        // These sets and maps then have too many values to follow.
+        let text = text
+            .replace("set of Tiny", "set of int")
+            .replace("ℙ(−1‥1)", "ℙ(ℤ)")
+            .replace("−1‥1 ↔ −1‥1", "ℤ ↔ ℤ");
         scratch.write(file, text.replace("−2‥2", "ℤ"));
         let run =
             scratch.run(&["fsp", file, "--style", "abstract", "--verify", "--max-states", "200"]);

@@ -43,13 +43,20 @@ impl<'s> Caller<'s> {
     }
 
     pub fn call(&self, action: usize, values: Option<Vec<Value>>) -> Call {
-        Call { action, values, memo: Memo::new(self.stepper.actions[action].reads().to_vec()) }
+        Call {
+            action,
+            values,
+            memo: Memo::new(
+                self.stepper.actions[action].reads().to_vec(),
+                self.stepper.actions.len(),
+            ),
+        }
     }
 
     pub fn query(&self, predicate: Expr) -> Query {
         let reads = self.stepper.cursor.system.instance.model().footprint([&predicate]).reads;
         let reads = reads.iter().map(|id| self.stepper.positions[id.index()] as usize);
-        Query { memo: Memo::new(reads.collect()), predicate }
+        Query { memo: Memo::new(reads.collect(), self.stepper.actions.len()), predicate }
     }
 
     pub fn ask(&mut self, query: &mut Query) -> Result<bool, Outcome> {

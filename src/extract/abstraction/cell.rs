@@ -14,7 +14,7 @@ const MOST_DECLARED: usize = 128;
 const MOST_FOUND: usize = 24;
 
 /// Records are taken apart to this depth.
-const DEEPEST_FIELD: usize = 3;
+pub const DEEPEST_FIELD: usize = 3;
 const LARGEST_VALUE: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -140,7 +140,8 @@ impl Cell {
                 _ => Some(possible(self.listed(value)?.into_iter().map(Abstract::Known).collect())),
             },
             Level::Outline | Level::Keys => {
-                let (is_map, mut entries) = value.as_keyed().filter(|_| self.is_function(model))?;
+                let (is_map, mut entries) =
+                    value.as_keyed().filter(|_| self.has_keys(model) == Some(true))?;
                 for value in entries.values_mut() {
                     *value = if self.level == Level::Keys { Abstract::Any } else { outline(value) };
                 }
@@ -151,10 +152,12 @@ impl Cell {
         }
     }
 
-    fn is_function(&self, model: &Model) -> bool {
+    /// For a set or a map, whether it is made of pairs.
+    pub fn has_keys(&self, model: &Model) -> Option<bool> {
         match &self.ty {
-            Type::Set { element, .. } => matches!(plain(model, element), Type::Tuple(_)),
-            ty => matches!(ty, Type::Map { .. }),
+            Type::Set { element, .. } => Some(matches!(plain(model, element), Type::Tuple(_))),
+            Type::Map { .. } => Some(true),
+            _ => None,
         }
     }
 
@@ -267,9 +270,10 @@ pub fn describe(instance: &Instance, value: &Abstract) -> (String, String) {
             };
             (word, model.show_briefly(known))
         }
-        Abstract::Between(BELOW, ABOVE) | Abstract::Any | Abstract::Cell(_) => {
-            ("unknown".into(), "?".into())
-        }
+        Abstract::Between(BELOW, ABOVE)
+        | Abstract::Any
+        | Abstract::Cell(_)
+        | Abstract::Having(..) => ("unknown".into(), "?".into()),
         Abstract::Between(BELOW, -1) => both("negative"),
         Abstract::Between(1, ABOVE) => both("positive"),
         Abstract::Between(BELOW, high) => both(&format!("at most {high}")),

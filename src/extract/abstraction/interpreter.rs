@@ -537,7 +537,7 @@ fn gathered(
         cells.iter().position(|cell| cell.variable == variable && cell.path == path),
         plain(model, ty),
     ) {
-        (None, Type::Record(record)) => {
+        (None, Type::Record(record)) if path.len() < cell::DEEPEST_FIELD => {
             let fields = model.records[*record].fields.iter().enumerate();
             let part = |(index, field): (usize, &crate::model::Field)| {
                 gathered(model, cells, variable, &field.ty, &[path, &[index]].concat())

@@ -8,6 +8,7 @@ mod cell;
 mod cluster;
 mod interpreter;
 mod labels;
+mod membership;
 mod observe;
 mod paths;
 mod sample;
@@ -32,8 +33,10 @@ use crate::model::{Expr, ExprKind, Value};
 use cell::Cell;
 use cluster::{LARGEST_CLUSTER, Machine, clusters};
 use interpreter::Interpreter;
+use membership::{Member, Prober};
 use paths::{Analysis, Move};
 use sample::Sample;
+use start::Starts;
 
 /// A process with more branches than this is mostly noise, so its cells are followed apart.
 const MOST_BRANCHES: usize = 2_500;
@@ -65,9 +68,10 @@ pub fn extract(
     let cells = cell::cells(instance, &variables, &marks.into_iter().collect_vec());
     let mut analysis =
         Analysis::new(Interpreter::new(instance, &variables, cells), machine, sample);
-    let mut moves = analysis.run();
+    let starts = Starts::new(&mut analysis.interpreter, machine);
+    let mut moves = analysis.run(&starts);
     let (assumptions, mut remarks, coverage) = limits(&analysis, machine, sample, &moves);
-    let is_rooted = analysis.is_rooted;
+    let is_rooted = starts.rows.len() > 1;
     let processes = match observed {
         Some(observed) => {
             remarks.insert(0, observe::remark(observed.0));
@@ -76,8 +80,14 @@ pub fn extract(
         None => {
             let cells = &analysis.interpreter.cells;
             let (machines, is_split) = machines(cells, &mut moves, LARGEST_CLUSTER);
-            remarks.splice(0..0, summary(cells, &machines, is_split));
-            processes(instance, cells, &machines, &moves, is_rooted)
+            let mut prober = Prober::new(instance, machine, &variables, &moves);
+            let members = cells
+                .iter()
+                .zip(&starts.values)
+                .map(|(cell, values)| prober.members(cell, &values.iter().collect_vec()));
+            let members = members.collect_vec();
+            remarks.splice(0..0, summary(cells, &machines, &members, is_split));
+            processes(instance, cells, &machines, &members, &moves, is_rooted)
         }
     };
     Ok(Abstraction {
@@ -120,21 +130,36 @@ fn processes(
     instance: &Instance,
     cells: &[Cell],
     machines: &[Machine],
+    members: &[Vec<Member>],
     moves: &[Move],
     is_rooted: bool,
 ) -> Vec<Process> {
     // An unknown start is one that some machine has several of.
-    let is_rooted = is_rooted || machines.iter().any(|machine| machine.edges[0].len() != 1);
+    let all =
+        machines.iter().map(|it| &it.edges).chain(members.iter().flatten().map(|it| &it.edges));
+    let is_rooted = is_rooted || all.into_iter().any(|edges| edges[0].len() != 1);
     let (mut processes, mut taken) = (Vec::new(), BTreeSet::new());
+    let origin = |cell: &Cell| (String::new(), instance.model().variables[cell.variable].span);
+    for (cell, members) in cells.iter().zip(members) {
+        for Member { element, edges } in members {
+            let kept = (0..moves.len()).filter(|it| has_say(edges, *it)).collect_vec();
+            let names = ["absent", "present"].map(|name| (name.to_owned(), String::new()));
+            processes.push(Process {
+                name: format!("in_{}", last_word(&cell.name)),
+                origin: Some(origin(cell)),
+                places: vec![Place { name: cell.name.clone(), keys: vec![0] }],
+                keys: instance.labeller.value(element).0.last().copied().into_iter().collect(),
+                ..process(edges, names.into(), moves, &kept, is_rooted)
+            });
+            taken.extend(kept);
+        }
+    }
     for machine in machines[1..].iter().chain(&machines[..1]) {
-        let has_say = |index: &usize| match machine.cells.is_empty() {
-            _ if moves[*index].cause == Cause::Start => true,
-            true => !taken.contains(index),
-            false => machine.edges.iter().zip(0..).skip(1).any(|(edges, state)| {
-                !edges.range((*index, 0)..=(*index, ERROR)).map(|(_, target)| *target).eq([state])
-            }),
+        let is_own = |index: &usize| match machine.cells.is_empty() {
+            true => moves[*index].cause == Cause::Start || !taken.contains(index),
+            false => has_say(&machine.edges, *index),
         };
-        let kept = (0..moves.len()).filter(has_say).collect_vec();
+        let kept = (0..moves.len()).filter(is_own).collect_vec();
         if !processes.is_empty()
             && machine.cells.is_empty()
             && kept.iter().all(|it| moves[*it].cause == Cause::Start)
@@ -153,9 +178,7 @@ fn processes(
         let name = own.iter().map(|cell| last_word(&cell.name)).take(3).join("_");
         processes.push(Process {
             name: if own.is_empty() { "always".into() } else { name },
-            origin: own
-                .first()
-                .map(|cell| (String::new(), instance.model().variables[cell.variable].span)),
+            origin: own.first().copied().map(origin),
             places: own
                 .iter()
                 .map(|cell| Place { name: cell.name.clone(), keys: Vec::new() })
@@ -165,6 +188,13 @@ fn processes(
         taken.extend(kept);
     }
     processes
+}
+
+/// Whether a move does anything but leave each state after initialisation as it is.
+fn has_say(edges: &[BTreeSet<(usize, StateId)>], index: usize) -> bool {
+    edges.iter().zip(0..).skip(1).any(|(edges, state)| {
+        !edges.range((index, 0)..=(index, ERROR)).map(|(_, target)| *target).eq([state])
+    })
 }
 
 fn named(name: String, meaning: String) -> (String, String) {
@@ -226,13 +256,30 @@ fn listed(lead: &str, items: impl Iterator<Item = String>) -> Option<String> {
         .map(|it| format!("{lead} {}", it.join(", ")))
 }
 
-fn summary(cells: &[Cell], machines: &[Machine], is_split: bool) -> Vec<String> {
-    let is_kept = |cell: &usize| machines.iter().any(|machine| machine.cells.contains(cell));
+fn summary(
+    cells: &[Cell],
+    machines: &[Machine],
+    members: &[Vec<Member>],
+    is_split: bool,
+) -> Vec<String> {
+    let is_followed = |cell: &usize| machines.iter().any(|machine| machine.cells.contains(cell));
+    let is_kept = |cell: &usize| is_followed(cell) || !members[*cell].is_empty();
+    let describe = |cell: &usize| {
+        let probed = format!(
+            "whether each of {} arguments is in {}",
+            members[*cell].len(),
+            cells[*cell].name
+        );
+        is_followed(cell)
+            .then(|| cells[*cell].summary())
+            .into_iter()
+            .chain((!members[*cell].is_empty()).then_some(probed))
+    };
     let is_constant = |cell: &Cell| cell.level == cell::Level::Exact && cell.values.len() == 1;
     let (kept, dropped): (Vec<_>, Vec<_>) =
         (0..cells.len()).filter(|it| !is_constant(&cells[*it])).partition(is_kept);
     let lines = [
-        listed("Keeps:", kept.iter().map(|cell| cells[*cell].summary())),
+        listed("Keeps:", kept.iter().flat_map(describe)),
         listed("Drops:", dropped.iter().map(|cell| cells[*cell].name.clone())),
         is_split.then(|| "Some variables that affect each other are followed apart, to keep the processes small".into()),
     ];

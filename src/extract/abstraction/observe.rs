@@ -43,6 +43,7 @@ pub fn project(
     };
     let moves = graph.labels().iter().map(|it| Move {
         cause: cause(it),
+        arguments: None,
         labels: vec![it.clone()],
         paths: Vec::new(),
     });

@@ -36,13 +36,15 @@ pub struct Path {
 /// Labels that go the same ways.
 pub struct Move {
     pub cause: Cause,
+    /// Those of all its labels, if they were known when it was analysed.
+    pub arguments: Option<Vec<Value>>,
     pub labels: Vec<Label>,
     pub paths: Vec<Path>,
 }
 
 /// How much of an action is followed, where following all of it takes too many paths.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Depth {
+pub enum Depth {
     Whole,
     Guard,
     Nothing,
@@ -65,8 +67,7 @@ pub struct Analysis<'a> {
     machine: &'a Machine,
     sample: &'a Sample,
     pub labellings: Vec<Labelling>,
-    /// Whether the machine has several starts.
-    pub is_rooted: bool,
+
     cases: Vec<Case>,
     /// The cells that cannot hold what was stored in them.
     strained: BTreeSet<usize>,
@@ -83,7 +84,7 @@ impl<'a> Analysis<'a> {
             machine,
             sample,
             labellings,
-            is_rooted: false,
+
             cases: Vec::new(),
             strained: BTreeSet::new(),
         };
@@ -110,11 +111,9 @@ impl<'a> Analysis<'a> {
     }
 
     /// The moves, with those of the initialisation first.
-    pub fn run(&mut self) -> Vec<Move> {
-        let starts = Starts::new(&mut self.interpreter, self.machine);
-        self.is_rooted = starts.rows.len() > 1;
+    pub fn run(&mut self, starts: &Starts) -> Vec<Move> {
         loop {
-            self.settle(&starts);
+            self.settle(starts);
             // The arguments that enable an action may be none of those that were listed.
             let is_idle = |action: &usize| {
                 let labelling = &self.labellings[*action];
@@ -124,7 +123,7 @@ impl<'a> Analysis<'a> {
             };
             let idle = (0..self.labellings.len()).filter(is_idle).collect_vec();
             if idle.is_empty() {
-                let moves = self.start_moves(&starts);
+                let moves = self.start_moves(starts);
                 let cases = self.cases.iter().sorted_by_key(|case| case.action);
                 return moves.into_iter().chain(cases.flat_map(|case| self.moves(case))).collect();
             }
@@ -188,6 +187,7 @@ impl<'a> Analysis<'a> {
         };
         let one = |group: &[(&Label, _)]| Move {
             cause: Cause::Start,
+            arguments: None,
             labels: vec![group[0].0.clone()],
             paths: group.iter().map(|(_, row)| path(row)).collect(),
         };
@@ -282,6 +282,7 @@ impl<'a> Analysis<'a> {
         let paths = paths.sorted().dedup().collect_vec();
         let one = |group: &[(Vec<Value>, &Path)]| Move {
             cause: Cause::Action(case.action),
+            arguments: case.arguments.clone(),
             labels: lists
                 .iter()
                 .map(|it| labeller.action(case.action, it.iter().chain(&group[0].0)))
@@ -302,7 +303,7 @@ impl<'a> Analysis<'a> {
     }
 }
 
-fn perform(
+pub fn perform(
     this: &mut Interpreter,
     action: &Action,
     guard: &[Expr],

@@ -45,9 +45,7 @@ impl Starts {
             let cells = interpreter.cells.iter().zip(&mut values).enumerate();
             let positions = cells.map(|(index, (cell, values))| {
                 let value = match known.iter().find(|(id, _)| *id == cell.variable) {
-                    Some(&(_, whole)) => {
-                        cell.path.iter().fold(Known(whole.clone()), |it, field| it.part(*field))
-                    }
+                    Some(&(_, whole)) => Known(whole.clone()).part_at(&cell.path),
                     None => outline[index].clone(),
                 };
                 values.insert_full(value).0

@@ -20,6 +20,8 @@ pub enum Abstract {
     Parts(Option<RecordId>, Rc<[Abstract]>),
     /// A map, or else a set of pairs, with exactly these keys and one value for each.
     Keyed(bool, Rc<BTreeMap<Value, Abstract>>),
+    /// A collection of which only this is known.
+    Having(Rc<Probe>, bool),
     /// A collection that is not empty.
     Filled,
     /// Anything but `nil`.
@@ -29,7 +31,14 @@ pub enum Abstract {
     Cell(usize),
 }
 
-use Abstract::{Any, Between, Filled, Keyed, Known, Parts, Present};
+/// The question whether a value is an element of a set, or else a key of a map or a relation.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Probe {
+    pub element: Value,
+    pub is_key: bool,
+}
+
+use Abstract::{Any, Between, Filled, Having, Keyed, Known, Parts, Present};
 
 impl Abstract {
     pub const UNIT: Abstract = Known(Value::Unit);
@@ -83,6 +92,31 @@ impl Abstract {
         self.as_parts().and_then(|(_, parts)| parts.into_iter().nth(index)).unwrap_or(Any)
     }
 
+    pub fn part_at(&self, path: &[usize]) -> Abstract {
+        path.iter().fold(self.clone(), |whole, index| whole.part(*index))
+    }
+
+    /// With another value in a field, or in a field of a field.
+    pub fn with_part(&self, path: &[usize], value: Abstract) -> Abstract {
+        let [index, rest @ ..] = path else { return value };
+        let Some((record, mut parts)) = self.as_parts() else { return Any };
+        parts[*index] = parts[*index].with_part(rest, value);
+        Abstract::parts(record, parts)
+    }
+
+    pub fn has(&self, probe: &Probe) -> Option<bool> {
+        let Probe { element, is_key } = probe;
+        match self {
+            Having(own, truth) if **own == *probe => Some(*truth),
+            Known(Value::Set(items)) if !is_key => Some(items.contains(element)),
+            Known(Value::Set(pairs) | Value::Map(pairs)) if *is_key => {
+                Some(pairs.iter().any(|pair| pair.parts().first() == Some(element)))
+            }
+            Keyed(_, entries) if *is_key => Some(entries.contains_key(element)),
+            _ => None,
+        }
+    }
+
     pub fn as_keyed(&self) -> Option<(bool, BTreeMap<Value, Abstract>)> {
         match self {
             Keyed(is_map, entries) => Some((*is_map, (**entries).clone())),
@@ -111,7 +145,7 @@ impl Abstract {
             Known(Value::Set(items) | Value::Seq(items) | Value::Map(items)) => {
                 Some(!items.is_empty())
             }
-            Filled | Keyed(..) => Some(true),
+            Filled | Keyed(..) | Having(_, true) => Some(true),
             _ => None,
         }
     }
@@ -156,6 +190,9 @@ pub fn unary(op: UnaryOp, operand: &Abstract) -> Abstract {
     match (op, operand) {
         (Card, Keyed(_, entries)) => Known(Value::Int(entries.len() as i64)),
         (Domain, Keyed(_, entries)) => Known(Value::set(entries.keys().cloned().collect())),
+        (Domain, Having(probe, truth)) if probe.is_key => {
+            Having(Probe { is_key: false, ..Probe::clone(probe) }.into(), *truth)
+        }
         (Card | Length, _) => Between((operand.is_filled() == Some(true)).into(), ABOVE),
         (Domain | Range | Elements | Indices | Reverse | Sorted | Inverse, Filled | Keyed(..)) => {
             Filled
@@ -191,6 +228,7 @@ pub fn binary(op: BinaryOp, left: &Abstract, right: &Abstract) -> Abstract {
     let negation =
         |op| Abstract::truth(binary(op, left, right).known().map(|it| *it == Value::Bool(false)));
     match (op, ranges) {
+        _ if let Some(answer) = probed(op, left, right) => answer,
         (Equal, _) => Abstract::truth(left.equals(right)),
         (NotEqual, _) => negation(Equal),
         (NotIn, _) => negation(In),
@@ -229,6 +267,38 @@ pub fn binary(op: BinaryOp, left: &Abstract, right: &Abstract) -> Abstract {
             right.clone()
         }
         _ => Any,
+    }
+}
+
+/// The result, if what one operand says of a single element is enough to say something of it.
+fn probed(op: BinaryOp, left: &Abstract, right: &Abstract) -> Option<Abstract> {
+    use BinaryOp::*;
+    let ((Having(probe, _), _) | (_, Having(probe, _))) = (left, right) else { return None };
+    let [element, key] = [false, true].map(|is_key| Probe { is_key, ..Probe::clone(probe) });
+    let and = |a: Option<bool>, b: Option<bool>| match (a, b) {
+        (Some(false), _) | (_, Some(false)) => Some(false),
+        _ => a.and(b),
+    };
+    let not = |truth: Option<bool>| truth.map(|it| !it);
+    let having = |probe: &Probe, truth: Option<bool>| Some(Having(probe.clone().into(), truth?));
+    let (a, b) = (left.has(probe), right.has(probe));
+    match op {
+        In if left.known() == Some(&probe.element) => {
+            Some(Abstract::truth(Some(right.has(&element)?)))
+        }
+        Equal if a? != b? => Some(Abstract::truth(Some(false))),
+        Subset if a? && !b? => Some(Abstract::truth(Some(false))),
+        Union | Merge | Override => having(probe, not(and(not(a), not(b)))),
+        Intersection if !probe.is_key => having(probe, and(a, b)),
+        Difference if !probe.is_key => having(probe, and(a, not(b))),
+        Intersection | Difference | RangeRestrict | RangeSubtract
+            if a == Some(false) && probe.is_key =>
+        {
+            having(probe, a)
+        }
+        DomainRestrict => having(&key, and(left.has(&element), right.has(&key))),
+        DomainSubtract => having(&key, and(not(left.has(&element)), right.has(&key))),
+        _ => None,
     }
 }
 
