@@ -1,7 +1,7 @@
 //! Chooses the sizes of carrier sets and the values of constants, so that the axioms hold.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -86,23 +86,46 @@ pub fn choose(
         tried: Cell::new(0),
         is_unsure: false,
     };
-    let (mut groups, mut unsolved, mut gap) = (groups(model), Vec::new(), None);
-    let mut repairs = 0..2 * model.carriers.len();
-    let (universe, constants) = loop {
+    let (groups, mut repairs) = (groups(model), 0..2 * model.carriers.len());
+    let most = model.bounds.valuations.unwrap_or(DEFAULT_VALUATIONS).max(1);
+    // Each is given up once, whatever the sizes become.
+    let mut gaps = BTreeMap::<usize, Diagnostic>::new();
+    let (universe, lists, is_cut) = 'sizes: loop {
         let universe = chooser.universe(&chooser.sizes);
-        match solve_all(&universe, &groups) {
-            Ok(constants) => break (universe, Constants { unsolved, ..constants }),
-            Err((group, _)) if repairs.next().is_some() && chooser.repair(&groups[group]) => {}
-            Err((group, attempt)) => {
-                let group = groups.remove(group);
-                let error = chooser.explain(&group, attempt);
-                if error.code != Code::Undecided {
-                    return Err(error);
+        // The last group varies fastest, so an earlier one needs only enough solutions to reach the most.
+        let (mut lists, mut is_cut, mut wanted) = (Vec::new(), false, most + 1);
+        for (position, group) in groups.iter().enumerate().rev() {
+            if gaps.contains_key(&position) {
+                continue;
+            }
+            let before = universe.checkpoint();
+            match attempt(&universe, &group.variables, &group.clauses, wanted, WORK, &mut 0) {
+                Attempt::Solved(solutions, has_more) => {
+                    (is_cut, wanted) = (is_cut || has_more, wanted.div_ceil(solutions.len()));
+                    lists.insert(0, (group, solutions));
                 }
-                unsolved.extend(group.variables);
-                gap.get_or_insert(error);
+                _ if repairs.next().is_some() && chooser.repair(group) => continue 'sizes,
+                failure => match chooser.explain(group, failure) {
+                    gap if gap.code == Code::Undecided => {
+                        universe.restore(before);
+                        gaps.insert(position, gap);
+                    }
+                    error => return Err(error),
+                },
             }
         }
+        break (universe, lists, is_cut);
+    };
+    let combinations = lists.iter().map(|(_, list)| list).multi_cartesian_product().take(most + 1);
+    let mut valuations =
+        combinations.map(|parts| parts.into_iter().flatten().cloned().collect()).collect_vec();
+    let has_more = is_cut || valuations.len() > most;
+    valuations.truncate(most);
+    let constants = Constants {
+        variables: lists.iter().flat_map(|(group, _)| &group.variables).copied().collect(),
+        valuations,
+        has_more,
+        unsolved: gaps.keys().flat_map(|group| &groups[*group].variables).copied().collect(),
     };
     for (id, carrier) in
         model.carriers.iter().filter(|(id, carrier)| carrier.deferred && !stated[id.index()].1)
@@ -118,7 +141,7 @@ pub fn choose(
             if size == 1 { "" } else { "s" }
         ));
     }
-    Ok((universe, constants, gap))
+    Ok((universe, constants, gaps.into_values().next()))
 }
 
 fn wanted_size(model: &Model, id: CarrierId) -> usize {
@@ -266,32 +289,6 @@ fn attempt(
     Attempt::Failed(sampled)
 }
 
-/// The error has the position of a group that was not solved.
-fn solve_all(universe: &Universe, groups: &[Group]) -> Result<Constants, (usize, Attempt)> {
-    let most = universe.model.bounds.valuations.unwrap_or(DEFAULT_VALUATIONS).max(1);
-    let (mut lists, mut has_more) = (Vec::new(), false);
-    // The last group varies fastest, so an earlier one needs only enough solutions to reach the most.
-    let mut wanted = most + 1;
-    for (position, group) in groups.iter().enumerate().rev() {
-        match attempt(universe, &group.variables, &group.clauses, wanted, WORK, &mut 0) {
-            Attempt::Solved(solutions, is_cut) => {
-                has_more |= is_cut;
-                wanted = wanted.div_ceil(solutions.len());
-                lists.insert(0, solutions);
-            }
-            failure => return Err((position, failure)),
-        }
-    }
-    let combinations =
-        lists.iter().map(|list| list.iter()).multi_cartesian_product().take(most + 1);
-    let mut valuations =
-        combinations.map(|parts| parts.into_iter().flatten().cloned().collect()).collect_vec();
-    has_more |= valuations.len() > most;
-    valuations.truncate(most);
-    let variables = groups.iter().flat_map(|group| group.variables.iter().copied()).collect();
-    Ok(Constants { variables, valuations, has_more, unsolved: Vec::new() })
-}
-
 /// The ways to resize some carrier sets: one at a time or all alike, and then each by its own amount.
 fn size_changes(count: usize) -> Vec<Vec<isize>> {
     let amounts = [1, 2, -1].into_iter().chain(3..=MOST_GROWTH as isize);
@@ -354,11 +351,11 @@ impl Chooser<'_> {
             return false;
         }
         let changes = size_changes(used.len());
-        let mut reached = self.satisfiable_prefix(group, &self.sizes, 0);
-        let mut is_changed = false;
+        let (mut reached, mut best) =
+            (self.satisfiable_prefix(group, &self.sizes, 0), self.sizes.clone());
         while reached < group.clauses.len() {
             let mut trials = changes.iter().map(|changes| {
-                let mut sizes = self.sizes.clone();
+                let mut sizes = best.clone();
                 for (id, change) in used.iter().zip(changes) {
                     let least = model.carriers[*id].elements.len().max(1);
                     sizes[id.index()] = sizes[id.index()].saturating_add_signed(*change).max(least);
@@ -373,9 +370,9 @@ impl Chooser<'_> {
                 return false;
             };
             reached = self.satisfiable_prefix(group, &sizes, reached + 1);
-            (self.sizes, is_changed) = (sizes, true);
+            best = sizes;
         }
-        is_changed
+        std::mem::replace(&mut self.sizes, best) != self.sizes
     }
 
     /// Names a least set of axioms that cannot hold together.

@@ -218,7 +218,8 @@ impl Instance {
         self.default_values_within(ty, MAX_WORK)
     }
 
-    fn default_values_within(&self, ty: &Type, work: u64) -> (Vec<Value>, bool) {
+    /// There are none if they take more work.
+    pub fn default_values_within(&self, ty: &Type, work: u64) -> (Vec<Value>, bool) {
         let (mut evaluator, mut window) = (self.evaluator(), Window::choice(self.integers()));
         evaluator.ration(work);
         let domain = evaluator.type_domain(ty, true);

@@ -13,6 +13,8 @@ use crate::model::{Model, Type, Value, VarId};
 const MOST_DECLARED: usize = 128;
 const MOST_FOUND: usize = 24;
 
+const LISTING_BUDGET: u64 = 100_000;
+
 /// Records are taken apart to this depth.
 pub const DEEPEST_FIELD: usize = 3;
 const LARGEST_VALUE: usize = 400;
@@ -63,7 +65,7 @@ pub fn few_values(instance: &Instance, ty: &Type, most: usize) -> Option<Vec<Val
         )
     };
     (!instance.model().type_includes(ty, is_large)).then_some(())?;
-    let (values, is_complete) = instance.default_values(ty);
+    let (values, is_complete) = instance.default_values_within(ty, LISTING_BUDGET);
     (is_complete && values.len() <= most).then_some(values)
 }
 

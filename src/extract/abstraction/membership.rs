@@ -19,7 +19,7 @@ const MOST_ELEMENTS: usize = 32;
 const MOST_PATHS: usize = 40;
 
 /// For all the collections together.
-const BUDGET: u64 = 500_000;
+const BUDGET: u64 = 1_500_000;
 
 /// State 0 is the one before initialisation, in 1 the element is absent, and in 2 it is present.
 pub struct Member {
