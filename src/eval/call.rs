@@ -22,6 +22,12 @@ pub(super) struct Calls {
     depth: usize,
     /// The measure of the innermost running call of each routine that has one.
     measures: FxHashMap<RoutineId, Value>,
+    pub remembered: Remembered,
+}
+
+/// Results that hold for as long as the constants stay as they are.
+#[derive(Default)]
+pub(super) struct Remembered {
     /// What symbolic functions have given, by function and argument.
     unfolded: FxHashMap<(Value, Value), Value>,
     /// The values of costly expressions that need nothing but constants.
@@ -31,8 +37,8 @@ pub(super) struct Calls {
 impl Calls {
     /// For when a constant has changed.
     pub fn forget(&mut self) {
-        self.unfolded.clear();
-        self.closed.clear();
+        self.remembered.unfolded.clear();
+        self.remembered.closed.clear();
     }
 }
 
@@ -70,14 +76,17 @@ impl Evaluator<'_> {
         if !expr.free_variables().iter().all(is_constant) {
             return compute(self);
         }
-        match self.calls.closed.get(expr) {
+        match self.calls.remembered.closed.get(expr) {
             Some(Some(known)) => Ok(known.clone()),
             Some(None) => compute(self),
             None => {
                 let value = compute(self)?;
                 let mut may_vary = false;
                 expr.walk(&mut |part| may_vary |= matches!(part.kind(), ExprKind::Choose { .. }) || matches!(part.kind(), ExprKind::Call(id, _) if model.routines[*id].is_operation));
-                self.calls.closed.insert(expr.clone(), (!may_vary).then(|| value.clone()));
+                self.calls
+                    .remembered
+                    .closed
+                    .insert(expr.clone(), (!may_vary).then(|| value.clone()));
                 Ok(value)
             }
         }
@@ -192,14 +201,14 @@ impl Evaluator<'_> {
             });
         }
         let key = (function.clone(), arguments.into_iter().next().unwrap_or_default());
-        if let Some(known) = self.calls.unfolded.get(&key) {
+        if let Some(known) = self.calls.remembered.unfolded.get(&key) {
             return Ok(known.clone());
         }
         let value = self.inside(closure, |this, relation| this.unfold(relation, &key.1, expr))?;
-        if self.calls.unfolded.len() >= MOST_REMEMBERED {
-            self.calls.unfolded.clear();
+        if self.calls.remembered.unfolded.len() >= MOST_REMEMBERED {
+            self.calls.remembered.unfolded.clear();
         }
-        self.calls.unfolded.insert(key, value.clone());
+        self.calls.remembered.unfolded.insert(key, value.clone());
         Ok(value)
     }
 

@@ -22,6 +22,8 @@ pub struct Instance {
     constants: Constants,
     /// The positions of the constants that differ between valuations.
     chosen: Vec<usize>,
+    /// The other constants whose meaning differs: each holds a formula that reads one that does.
+    dependent: Vec<VarId>,
     pub labeller: Labeller,
     /// The value for `initial` that would confirm a guessed start.
     pub guessed_start: Option<String>,
@@ -66,11 +68,13 @@ impl Instance {
             universe,
             constants,
             chosen,
+            dependent: Vec::new(),
             labeller,
             guessed_start: None,
             guessed: Writes::new(),
             gap,
         };
+        instance.find_dependent();
         instance.check_domains()?;
         match instance.guess_start() {
             Err(error) if error.code == Code::Undecided => instance.gap = Some(error),
@@ -89,9 +93,50 @@ impl Instance {
             universe,
             constants: self.constants.clone(),
             chosen: self.chosen.clone(),
+            dependent: self.dependent.clone(),
             guessed_start: self.guessed_start.clone(),
             guessed: self.guessed.clone(),
             gap: self.gap.clone(),
+        }
+    }
+
+    fn find_dependent(&mut self) {
+        let is_dependent = |this: &Self, position: &usize| {
+            !this.is_varying(this.constants.variables[*position])
+                && this.depends_on_valuation(&this.constants.valuations[0][*position])
+        };
+        while let Some(position) =
+            (0..self.constants.variables.len()).find(|it| is_dependent(self, it))
+        {
+            self.dependent.push(self.constants.variables[position]);
+        }
+    }
+
+    /// Whether a constant means different things under different valuations, or has no value.
+    pub fn is_varying(&self, constant: VarId) -> bool {
+        self.chosen.iter().any(|position| self.constants.variables[*position] == constant)
+            || self.opaque_constants().contains(&constant)
+    }
+
+    /// Those that vary, although no value of theirs shows how.
+    pub fn opaque_constants(&self) -> impl Iterator<Item = VarId> {
+        self.dependent.iter().chain(&self.constants.unsolved).copied()
+    }
+
+    /// A set or a function that is held as a formula does not capture the constants in it, so it has a
+    /// meaning only together with a valuation.
+    pub fn depends_on_valuation(&self, value: &Value) -> bool {
+        match value {
+            _ if self.chosen.is_empty() && self.constants.unsolved.is_empty() => false,
+            Value::Closure(closure) => {
+                self.model()
+                    .footprint([&closure.expr])
+                    .reads
+                    .into_iter()
+                    .any(|it| self.is_varying(it))
+                    || closure.captured.iter().any(|(_, it)| self.depends_on_valuation(it))
+            }
+            _ => value.parts().iter().any(|part| self.depends_on_valuation(part)),
         }
     }
 

@@ -18,7 +18,7 @@ impl Evaluator<'_> {
         }
         let decided = match set.kind() {
             ExprKind::SetOf(..)
-                if let Some(Some(Value::Set(items))) = self.calls.closed.get(set) =>
+                if let Some(Some(Value::Set(items))) = self.calls.remembered.closed.get(set) =>
             {
                 Some(contains(items, element))
             }

@@ -143,12 +143,18 @@ impl Evaluator<'_> {
 
     /// Runs `body` in the state after some writes, and then goes back.
     pub fn after<T>(&mut self, writes: &[(VarId, Value)], body: impl FnOnce(&mut Self) -> T) -> T {
-        self.scoped(|this| {
+        let has_constant =
+            writes.iter().any(|(id, _)| matches!(self.model.variables[*id].role, Role::Constant));
+        // What is remembered holds only for the constants that are loaded.
+        let remembered = has_constant.then(|| std::mem::take(&mut self.calls.remembered));
+        let result = self.scoped(|this| {
             for (variable, value) in writes {
                 this.bind(*variable, Slot::Known(value.clone()));
             }
             body(this)
-        })
+        });
+        remembered.into_iter().for_each(|remembered| self.calls.remembered = remembered);
+        result
     }
 
     /// Checks an invariant or a theorem.

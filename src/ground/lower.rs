@@ -45,6 +45,15 @@ pub fn ground(instance: &Instance, options: &Options) -> Result<Grounded, Diagno
         .chain(&options.samples)
         .map(|(valuation, values)| row(instance, *valuation, values))
         .collect_vec();
+    // The evaluator would take such a formula under the first valuation.
+    let held = rows.iter().flat_map(|row| variables.iter().copied().zip(row));
+    let mut held = held.filter(|(_, value)| instance.depends_on_valuation(value)).map(|(id, _)| id);
+    if let Some(id) = instance.opaque_constants().next().or_else(|| held.next()) {
+        let variable = &instance.model().variables[id];
+        let message =
+            format!("`{}` is a formula over constants that have several valuations", variable.name);
+        return Err(*inexpressible(message, variable.span));
+    }
     let mut grower = Grower {
         instance,
         machine,

@@ -90,3 +90,25 @@ fn carrier_sets_grow_by_different_amounts() {
     let report = starts("sets A B axioms @both 100 ∗ card(A) + card(B) = 305");
     assert_eq!(report["assumptions"][1], "B has 5 elements, to meet the axioms");
 }
+
+#[test]
+fn a_function_held_as_a_formula_follows_each_valuation() {
+    for axioms in ["@f f = (λy·y ∈ ℕ ∣ y + N)", "@t f ∈ ℕ → ℕ @f ∀y·y ∈ ℕ ⇒ f(y) = y + N"]
+    {
+        let text = format!(
+            "context c constants f N axioms @n N ∈ {{0, 100, 200}} {axioms} end
+machine m sees c variables x invariants @x x ∈ 0‥400 events
+  event INITIALISATION then @a x ≔ 0 end
+  event up where @g x < 400 ∧ f(x) < 400 then @a x ≔ x + 1 end
+  event rest where @g f(0) > 0 end
+end"
+        );
+        let scratch = Scratch::with(&[("m.eventb", &text)]);
+        let report = scratch.run(&["check", "m.eventb", "--keep-going", "--format", "json"]).json();
+        assert_eq!(report["states"], 401 + 301 + 201);
+        for style in ["auto", "abstract"] {
+            let run = scratch.run(&["fsp", "m.eventb", "--style", style, "--verify"]);
+            assert_eq!(run.status, 0, "{run}");
+        }
+    }
+}

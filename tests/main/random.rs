@@ -34,6 +34,8 @@ struct Writer {
     is_vdm: bool,
     /// The names in scope, with their sorts.
     scope: Vec<Name>,
+    /// Terms over the constants, which have several valuations.
+    constants: Vec<Name>,
 }
 
 impl Notation {
@@ -54,8 +56,12 @@ pub fn seeds(usual: u64) -> std::ops::Range<u64> {
 
 /// Its states are finitely many, since leaving a range breaks an invariant.
 pub fn specification(notation: Notation, seed: u64) -> String {
-    let mut writer =
-        Writer { rng: Rng::with_seed(seed), is_vdm: notation == Notation::Vdm, scope: Vec::new() };
+    let mut writer = Writer {
+        rng: Rng::with_seed(seed),
+        is_vdm: notation == Notation::Vdm,
+        scope: Vec::new(),
+        constants: Vec::new(),
+    };
     let count = writer.rng.usize(2..=4);
     for name in writer.rng.choose_multiple(HOSTILE_VARIABLES, count) {
         let sort = writer.pick(&[
@@ -126,6 +132,7 @@ impl Writer {
         let names = self
             .scope
             .iter()
+            .chain(&self.constants)
             .filter(|(_, other)| *other == sort)
             .map(|(name, _)| name.clone())
             .collect_vec();
@@ -326,7 +333,27 @@ operations
         format!("{name}({declared}){result} == {body}\npre {precondition};")
     }
 
+    /// Their names and their axioms.
+    fn choose_constants(&mut self) -> (&'static str, &'static str) {
+        let (names, axioms, terms): (_, _, &[_]) = match self.rng.u32(..6) {
+            0 => (
+                "k shift",
+                "@shift shift = (λn·n ∈ ℤ ∣ n − k) @k k ∈ 0‥1",
+                &[("shift(1)", Sort::Int)],
+            ),
+            1 | 2 => (
+                "k above",
+                "@k k ∈ −1‥1 @above above = {n·n ∈ −1‥1 ∧ n > k ∣ n}",
+                &[("k", Sort::Int), ("above", Sort::Set), ("(k‥1)", Sort::Set)],
+            ),
+            _ => ("", "", &[]),
+        };
+        self.constants = terms.iter().map(|(term, sort)| (term.to_string(), *sort)).collect();
+        (names, axioms)
+    }
+
     fn event_b(&mut self) -> String {
+        let (constants, axioms) = self.choose_constants();
         let variables = self.scope.clone();
         let names = variables.iter().map(|(name, _)| name).join(" ");
         let types = variables
@@ -348,8 +375,8 @@ operations
         format!(
             "context colours
 sets Colour
-constants Red red Empty
-axioms @colours partition(Colour, {{Red}}, {{red}}, {{Empty}})
+constants Red red Empty {constants}
+axioms @colours partition(Colour, {{Red}}, {{red}}, {{Empty}}) {axioms}
 end
 machine Random sees colours
 variables {names}

@@ -7,6 +7,7 @@ use super::label::Spelling;
 use super::process_name;
 use super::translate::{Request, Translation, Untranslated};
 use crate::check::doubts;
+use crate::eval::System;
 use crate::extract::abstraction::Coverage;
 use crate::fast::fastest;
 use crate::front::fsp::{Failure, Program};
@@ -17,6 +18,8 @@ use crate::lts::{
 
 /// An abstraction is held to this many states of its source, unless the user says otherwise.
 const INSTANCE_STATES: usize = 2_000;
+
+const MOST_EVALUATED: usize = 100_000;
 
 pub enum Verified {
     /// Strongly bisimilar, and with these counts on both sides.
@@ -52,8 +55,14 @@ pub fn verify(request: &Request, translation: &Translation) -> Result<Verified, 
     let sources = &instance.model().sources;
     let program = Program::parse(sources, sources.add("the generated FSP", &translation.text))?;
     let written = program.compile(&[&process_name(request.machine)], limits)?.system;
-    let (source, spelling) =
-        (fastest(instance.clone(), Vec::new(), limits)?, Spelling::new(instance, request.order));
+    let spelling = Spelling::new(instance, request.order);
+    // The circuit comes from the same grounding as the FSP, so the evaluator is the better witness.
+    let is_large = translation.coverage.is_none()
+        && translation.counts.is_none_or(|it| it.states > MOST_EVALUATED);
+    let source = match is_large {
+        true => fastest(instance.clone(), Vec::new(), limits)?,
+        false => Box::new(System::new(instance.clone(), Vec::new())?),
+    };
     let goal = Goal { graph: true, ..Goal::default() };
     if let Some(coverage) = &translation.coverage {
         let limits =

@@ -36,7 +36,7 @@ pub struct Cell {
     pub path: Vec<usize>,
     pub name: String,
     ty: Type,
-    declared: Domain,
+    pub declared: Domain,
     /// The values of its type, if they are few.
     all: Option<Vec<Value>>,
     /// The most values that it may hold.

@@ -65,11 +65,11 @@ impl<'a> Interpreter<'a> {
     pub fn new(instance: &'a Instance, variables: &[VarId], cells: Vec<cell::Cell>) -> Self {
         let model = &**instance.model();
         let whole = |id: &VarId| (*id, gathered(model, &cells, *id, &model.variables[*id].ty, &[]));
-        let unsolved = instance.unsolved_constants().iter().map(|id| (*id, Any));
+        let opaque = instance.opaque_constants().map(|id| (id, Any));
         Self {
             instance,
             model,
-            state: variables.iter().map(whole).chain(unsolved).collect(),
+            state: variables.iter().map(whole).chain(opaque).collect(),
             cells,
             evaluator: instance.evaluator(),
             bindings: FxHashMap::default(),
@@ -237,7 +237,9 @@ impl<'a> Interpreter<'a> {
         self.evaluator.ration(if self.work < LATE { 5 * FUEL } else { FUEL / 20 });
         let result = self.evaluator.after(inputs, |evaluator| evaluator.value_of(expr));
         self.work += 2 + self.evaluator.work_done() as u64;
+        let has_constant = || inputs.iter().any(|(id, _)| self.instance.is_varying(*id));
         match result {
+            Ok(value) if has_constant() && self.instance.depends_on_valuation(&value) => Ok(Any),
             Ok(value) => Ok(Known(value)),
             Err(Stop::Fault(_)) => Err(Exit::Fault),
             Err(_) => Ok(Any),

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::cell::{few_values, size};
 use crate::eval::{Instance, guard_of};
 use crate::lts::{Label, Segment};
-use crate::model::{Action, BinaryOp, ExprKind, Value, VarId};
+use crate::model::{Action, BinaryOp, ExprKind, Role, Value, VarId};
 
 /// Up to this many lists of arguments are analysed one by one.
 const MOST_APART: usize = 64;
@@ -87,9 +87,8 @@ fn combinations(lists: Vec<Vec<Value>>, most: usize) -> Option<Vec<Vec<Value>>> 
 /// All the values that a parameter can have, by its type or by a guard that no state affects.
 fn declared_values(instance: &Instance, action: &Action, parameter: VarId) -> Option<Vec<Value>> {
     let (model, guard) = (instance.model(), guard_of(action));
-    let chosen = instance.chosen_constants(0).map(|(id, _)| id);
-    let varying =
-        model.machine.iter().flat_map(|it| &it.variables).copied().chain(chosen).collect_vec();
+    let is_varying =
+        |id: VarId| matches!(model.variables[id].role, Role::State) || instance.is_varying(id);
     let sets = guard.iter().filter_map(|conjunct| match conjunct.kind() {
         ExprKind::Binary(BinaryOp::In, element, set)
             if element.as_variable() == Some(parameter) =>
@@ -100,7 +99,7 @@ fn declared_values(instance: &Instance, action: &Action, parameter: VarId) -> Op
     });
     let mut sets = model.variables[parameter].domain.iter().chain(sets).filter(|set| {
         !action.parameters.iter().any(|id| set.mentions(*id))
-            && !model.footprint([*set]).reads.iter().any(|id| varying.contains(id))
+            && !model.footprint([*set]).reads.into_iter().any(is_varying)
     });
     let listed = sets.find_map(|set| match instance.evaluator().value_of(set) {
         Ok(Value::Set(elements)) => Some(elements.to_vec()),

@@ -60,7 +60,9 @@ impl<'a> Prober<'a> {
             self.moves.iter().filter(|it| matches!(it.cause, Cause::Action(it) if mentions[it]));
         let arguments = concerned.flat_map(|it| it.arguments.iter().flatten());
         let elements = arguments.filter(|it| it.parts().is_empty() || it.as_string().is_some());
-        let elements = elements.sorted().dedup().collect_vec();
+        let declared =
+            if is_key { cell.declared.elements().part(0) } else { cell.declared.elements() };
+        let elements = elements.filter(|it| declared.contains(it)).sorted().dedup().collect_vec();
         let members =
             elements.iter().take_while(|_| elements.len() <= MOST_ELEMENTS).map(|element| {
                 let probe = Probe { element: Value::clone(element), is_key };

@@ -45,6 +45,7 @@ impl Starts {
             let cells = interpreter.cells.iter().zip(&mut values).enumerate();
             let positions = cells.map(|(index, (cell, values))| {
                 let value = match known.iter().find(|(id, _)| *id == cell.variable) {
+                    Some(&(_, whole)) if instance.depends_on_valuation(whole) => Any,
                     Some(&(_, whole)) => Known(whole.clone()).part_at(&cell.path),
                     None => outline[index].clone(),
                 };
