@@ -141,9 +141,9 @@ impl Executor<'_> {
                 (purpose == Purpose::Parameter && usable.len() < conjuncts.len())
                     .then_some(DEFAULT_INTEGERS),
             )?;
-            let is_tiny =
-                fixed.is_complete && fixed.values.len() <= TINY && !purpose.is_forgiving();
-            let mut best = fixed.is_complete.then(|| sure(&fixed.values));
+            let values = fixed.values.unwrap_or_default();
+            let is_tiny = fixed.is_complete && values.len() <= TINY && !purpose.is_forgiving();
+            let mut best = fixed.is_complete.then(|| sure(&values));
             if !is_tiny && let Some(mut proposed) = self.suggest_any(variable, open, usable)? {
                 if purpose == Purpose::Parameter {
                     // Its label needs the value itself.
@@ -170,7 +170,7 @@ impl Executor<'_> {
                 }
                 return Ok(Some(candidates));
             }
-            probes = fixed.values;
+            probes = values;
         }
         Ok(None)
     }

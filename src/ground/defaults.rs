@@ -67,16 +67,14 @@ impl Executor<'_> {
             }
         }
         let candidates = match has_moving_end {
-            false => sure(
-                &self
-                    .static_candidates(
-                        variable,
-                        conjuncts,
-                        purpose,
-                        Some(self.instance.integers()),
-                    )?
-                    .values,
-            ),
+            false => match self
+                .static_candidates(variable, conjuncts, purpose, Some(self.instance.integers()))?
+                .values
+            {
+                Some(values) => sure(&values),
+                // The solver tries every value of a range that is too wide to be listed here.
+                None => return Ok(None),
+            },
             true => match self.ends(variable, open, conjuncts)? {
                 Some(ends) if let Some(window) = self.window(&ends) => window,
                 _ => return Ok(None),

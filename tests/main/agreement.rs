@@ -40,6 +40,13 @@ pub fn on_random(usual: u64, test: impl Fn(&Scratch, &str, &Arc<Instance>) -> bo
     assert!(4 * applied >= 3 * 2 * seeds(usual).count(), "only {applied} applied");
 }
 
+/// The two documented reasons for which a small machine is abstracted.
+pub fn has_no_exact_form(fsp: &str) -> bool {
+    ["no step succeeds with the default", "is a formula over constants"]
+        .iter()
+        .any(|reason| fsp.contains("Fidelity: abstract") && fsp.contains(reason))
+}
+
 #[test]
 fn grounded_models_step_as_the_evaluator_does() {
     on_random(30, |_, _, instance| {
@@ -52,7 +59,11 @@ fn the_fsp_read_back_is_the_same_machine() {
     on_random(10, |scratch, file, _| {
         let written = scratch.run(&["fsp", file, "-o", "random.lts", "--format", "json"]);
         assert_eq!(written.status, 0, "{written}");
+        if has_no_exact_form(&scratch.read("random.lts")) {
+            return false;
+        }
         let compared = scratch.run(&["diff", file, "random.lts"]);
+
         assert_eq!(compared.status, 0, "{compared}\n{}", scratch.read("random.lts"));
         true
     });

@@ -6,7 +6,7 @@ use statelift::back::fsp::{LabelOrder, Request, Style, Verified, translate, veri
 use statelift::lts::Limits;
 use statelift::project::LoadOptions;
 
-use crate::agreement::on_random;
+use crate::agreement::{has_no_exact_form, on_random};
 use crate::support::{Scratch, statelift};
 use crate::twin;
 
@@ -255,8 +255,12 @@ fn verification_notices_a_wrong_translation() {
 fn random_specifications_are_extracted_exactly() {
     on_random(15, |scratch, file, _| {
         let run = scratch.run(&["fsp", file, "--style", "components", "--verify"]);
-        assert!(run.status == 0 && !run.stdout.contains("Fidelity: abstract"), "{run}");
-        true
+        let applies = !has_no_exact_form(&run.stdout);
+        assert!(
+            run.status == 0 && !(applies && run.stdout.contains("Fidelity: abstract")),
+            "{run}"
+        );
+        applies
     });
 }
 

@@ -36,3 +36,14 @@ fn a_postcondition_that_bounds_an_integer_has_a_transition_for_each_offset() {
     assert_eq!(ground(&instance, &Options::default()).unwrap().transitions.len(), 2);
     assert_eq!(agree(&scratch.path("s.vdmsl")), [51, 51]);
 }
+
+#[test]
+fn a_range_too_wide_to_unroll_is_not_taken_for_an_open_one() {
+    let machine = "machine m variables x invariants @x x ∈ ℕ events
+          event INITIALISATION then @i x ≔ 0 end
+          event find any n where @n n ∈ 0‥9000 @root n ∗ n = 64000000 then @x x ≔ n end
+        end";
+    let scratch = Scratch::with(&[("m.eventb", machine)]);
+    let run = scratch.run(&["fsp", "m.eventb", "--verify"]);
+    assert!(run.status == 0 && run.stdout.contains("find[8000]"), "{run}");
+}

@@ -288,7 +288,11 @@ operations
     fn operation(&mut self, name: &str, parameters: &[Name], written: &[Name]) -> String {
         let declared = parameters
             .iter()
-            .map(|(name, sort)| format!("{name} : {}", self.type_of(*sort)))
+            .map(|(name, sort)| match (self.rng.u32(..12), sort) {
+                (0, Sort::Int) => format!("{name} : nat"),
+                (1, Sort::Int) => format!("{name} : int"),
+                _ => format!("{name} : {}", self.type_of(*sort)),
+            })
             .join(", ");
         let precondition = self.predicate(2);
         let style = self.rng.u32(..6);
@@ -398,10 +402,13 @@ end
         } else {
             format!(" any {}", parameters.iter().map(|(name, _)| name).join(" "))
         };
-        let types = parameters
-            .iter()
-            .map(|(name, sort)| format!("    @{name} {name} ∈ {}\n", self.type_of(*sort)))
-            .join("");
+        let typing = |(name, sort): &Name| match (self.rng.u32(..12), sort) {
+            (0, Sort::Int) => format!("    @{name} {name} ∈ ℕ\n"),
+            (1, Sort::Int) => format!("    @{name} {name} ∈ ℤ\n"),
+            (2, Sort::Int) => format!("    @{name} {name} ∈ −1‥4200 ∧ ({name} + 1) mod 4200 < 2\n"),
+            _ => format!("    @{name} {name} ∈ {}\n", self.type_of(*sort)),
+        };
+        let types = parameters.iter().map(typing).join("");
         let guard = self.predicate(2);
         let action = |(variable, sort): &Name| match (self.rng.u32(..6), sort) {
             (0, _) => format!(

@@ -163,8 +163,11 @@ pub fn compare(
             (label(it.label), if it.outcome == Outcome::Cut { End::Cut } else { End::Error })
         });
         let wanted: BTreeSet<_> = moves.chain(incidents).collect();
-        let may_be_cut =
-            value(&model, model.may_be_cut, &slots, &[], &mut vec![None; model.terms.count()]) != 0;
+        let parts = model.terms.reachable([model.may_be_cut]);
+        let may_be_cut = parts.iter().any(|part| matches!(model.terms.op(*part), Op::Input(_)))
+            || value(&model, model.may_be_cut, &slots, &[], &mut vec![None; model.terms.count()])
+                != 0;
+
         let is_cut =
             actual.is_empty() && may_be_cut && wanted.iter().map(|(_, end)| end).eq([&End::Cut]);
         let differences = wanted

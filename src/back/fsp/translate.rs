@@ -13,7 +13,7 @@ use super::label::{LabelOrder, Spelling};
 use super::listing::Listing;
 use super::properties::{Carried, NO_ACTION};
 use crate::back::{Header, Templates, comment};
-use crate::check::{Doubt, doubts};
+use crate::check::{Doubt, doubts, idle_actions};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::eval::{Instance, System};
 use crate::extract::abstraction::{self, Abstraction, Coverage};
@@ -23,7 +23,7 @@ use crate::lts::{
     Counts, DEFAULT_MAX_STATES, Exploration, Fidelity, Goal, Graph, Label, Limit, Limits, Outcome,
     Property, StateId, Steps, TransitionSystem, explore,
 };
-use crate::model::Expr;
+use crate::model::{Action, Expr};
 
 /// A listing of at most this many states is kept if it is shorter than the components.
 const FEW_STATES: usize = 4;
@@ -201,10 +201,19 @@ impl Translator<'_> {
     /// Where the default arguments let no step succeed, the control machine says more.
     fn enlivened(&self, translation: Translation) -> Result<Translation, Untranslated> {
         let Request { style, observed, instance, .. } = *self.request;
-        let is_stuck = translation.counts.is_some_and(|it| it.transitions == it.error_transitions);
-        let has_defaults =
-            instance.machine()?.actions.iter().any(|it| instance.has_defaulted(&it.parameters));
-        if !(style == Style::Auto && observed.is_none() && is_stuck && has_defaults) {
+        let is_stuck = |it: &Counts| it.states > 0 && it.transitions == it.error_transitions;
+        let stuck = translation.counts.filter(is_stuck);
+        let Some(counts) = stuck.filter(|_| style == Style::Auto && observed.is_none()) else {
+            return Ok(translation);
+        };
+        // An action that fires, only to fail, is better shown failing.
+        let found = self.explored(counts.states);
+        let idle = found.map(|found| idle_actions(&self.system, &found)).unwrap_or_default();
+        let is_held_back = |action: &Action| {
+            instance.has_defaulted(&action.parameters)
+                && (counts.transitions == 0 || idle.iter().any(|it| it.span == Some(action.span)))
+        };
+        if !instance.machine()?.actions.iter().any(is_held_back) {
             return Ok(translation);
         }
         let reason = Some("no step succeeds with the default arguments".into());

@@ -12,8 +12,8 @@ use crate::model::{Expr, Role, Value, VarId};
 
 pub struct Candidates {
     pub allowed: Domain,
-    /// All of `allowed`, or else the default values in it. Sorted.
-    pub values: Vec<Value>,
+    /// All of `allowed`, or else the default values in it, sorted. Absent if they were not listed.
+    pub values: Option<Vec<Value>>,
     pub is_complete: bool,
 }
 
@@ -39,7 +39,7 @@ impl Evaluator<'_> {
                 .base_domain(variable, if is_parameter { Mode::Parameters } else { Mode::Choice });
             // A domain that depends on the state gives no candidates ahead of it.
             let Ok(base) = base else {
-                return Candidates { allowed: Domain::All, values: Vec::new(), is_complete: false };
+                return Candidates { allowed: Domain::All, values: None, is_complete: false };
             };
             let allowed = this.narrowed(variable, Domain::clone(&base), conjuncts);
             let mut window = Window::choice(sample_with.unwrap_or(this.universe.integers));
@@ -49,7 +49,7 @@ impl Evaluator<'_> {
             let is_complete = values.is_some() && !window.is_partial;
             Candidates {
                 allowed,
-                values: values.unwrap_or_default().into_iter().sorted().collect(),
+                values: values.map(|values| values.into_iter().sorted().collect()),
                 is_complete,
             }
         })
