@@ -36,6 +36,8 @@
 
 pub mod source;
 
+pub mod scratch;
+
 pub mod diagnostic;
 
 pub mod lts;

@@ -10,6 +10,7 @@ use super::report::{Report, Verdict};
 use super::reporter::{Outcome, Reporter};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::lts::{Limit, Limits, resident_bytes};
+use crate::scratch::abandon;
 use crate::source::Sources;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -57,7 +58,8 @@ pub fn guard<T>(
             let started = Instant::now();
             while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 if let Some(mishap) = overrun(&watched, started) {
-                    std::process::exit(leave(mishap).exit_status().into());
+                    let status = leave(mishap).exit_status();
+                    abandon(|| std::process::exit(status.into()));
                 }
             }
         });
@@ -68,6 +70,19 @@ pub fn guard<T>(
         let text = panic.downcast_ref::<String>().map(String::as_str);
         Mishap::Crash(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic").into())
     })
+}
+
+/// Removes the temporary folders before Ctrl-C or a request to stop takes its usual course.
+#[cfg(unix)]
+pub fn tidy_on_signal() {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    if let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) {
+        std::thread::spawn(move || {
+            for signal in &mut signals {
+                abandon(|| signal_hook::low_level::emulate_default_handler(signal)).ok();
+            }
+        });
+    }
 }
 
 fn overrun(limits: &Limits, started: Instant) -> Option<Mishap> {

@@ -175,15 +175,21 @@ impl Diff<'_> {
             subjects.iter().flat_map(|it| it.passed_over(&loader.options)).dedup().collect();
         let mut stored = subjects.iter().zip(entries);
         let stored =
-            stored.find_map(|(it, entry)| Some((it.snapshot()?.about.record(), &entry.input)));
+            stored.find_map(|(it, entry)| Some((it.snapshot()?.about.clone(), &entry.input)));
         let mut notes = Vec::new();
         let mut version = |subject: Subject, entry: &Entry| {
             let name = entry.input.display().to_string();
             if let Some(snapshot) = subject.snapshot() {
                 return Ok(Version::stored(name, snapshot, report));
             }
-            let replayed = (stored.clone().filter(|_| !loader.options.shapes_instance()))
-                .map(|(record, path)| loader.replay(entry, record, path, limits));
+            let replayed = (stored.clone().filter(|_| !loader.options.shapes_instance())).map(
+                |(about, path)| {
+                    let mut record = about.record();
+                    // Another machine may be meant to behave alone as that one does under control.
+                    record.controller.take_if(|_| about.machine != subject.name);
+                    loader.replay(entry, record, path, limits)
+                },
+            );
             if matches!(replayed, Some(Err(_))) {
                 notes.push(format!("the snapshot's does not fit {name}, which keeps its own"));
             }

@@ -116,5 +116,7 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
+    #[cfg(unix)]
+    backstop::tidy_on_signal();
     stacker::grow(STACK_BYTES, || console::settle(command.run())).exit_status().into()
 }

@@ -20,7 +20,7 @@ use crate::source::FileId;
 /// A script, and the name of the process in it that runs.
 pub struct Controller {
     pub script: Arc<Script>,
-    process: String,
+    pub(super) process: String,
 }
 
 impl Loader {

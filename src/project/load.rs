@@ -268,7 +268,11 @@ impl Loader {
         if entries.iter().any(|entry| !entry.is_skipped()) {
             entries.retain(|entry| !entry.is_skipped());
         }
-        if let Some(broken) = entries.iter().position(Entry::has_errors) {
+        // In a tree of many, the first bad file is not the cause.
+        let is_tree = selection != Selection::First
+            && entries.iter().filter(|it| !it.has_errors()).map(|it| &it.input).unique().count()
+                > 1;
+        if let Some(broken) = entries.iter().position(Entry::has_errors).filter(|_| !is_tree) {
             return entries.swap_remove(broken);
         }
         if entries.len() == 1 || (selection == Selection::First && !entries.is_empty()) {
@@ -281,7 +285,8 @@ impl Loader {
             true => no_machine(input),
             false => {
                 let message = format!("{} holds several machines: {names}", input.display());
-                Diagnostic::error(Code::Target, message).help("choose one with `--target`")
+                Diagnostic::error(Code::Target, message).help(
+"choose one with `--target`; `fsp` and `promela` convert them all with `-o FOLDER/`")
             }
         };
         Entry::failed(input, error)
@@ -513,7 +518,11 @@ fn no_machine(input: &Path) -> Diagnostic {
 
 pub(super) fn no_target(name: &str, targets: &[&str]) -> Diagnostic {
     let names = || targets.iter().copied();
+    let help = match targets {
+        [] => "the file defines none".into(),
+        _ => format!("choose one of: {}", names().join(", ")),
+    };
     Diagnostic::error(Code::Target, format!("there is no module, machine or process `{name}`"))
-        .help(format!("choose one of: {}", names().join(", ")))
+        .help(help)
         .suggest(name, names())
 }

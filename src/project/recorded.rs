@@ -1,11 +1,13 @@
 //! A machine in the instance that a snapshot records.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::{Entry, Form, InvariantTiming, LoadOptions, Loader, Settings, Subject, Text};
 use crate::diagnostic::Diagnostics;
 use crate::lts::{Goal, Limits, TransitionSystem, Unfolded, explore};
-use crate::snapshot::{Chosen, Given, Record};
+use crate::snapshot::{Chosen, Controlled, Given, Record};
 
 /// A machine that is not known to be finite is taken whole if it has no more states than this.
 const MOST_STATES: usize = 50_000;
@@ -121,7 +123,12 @@ impl Loader {
                 }
             }
         }
-        Ok(Recorded { subject, record: Record { given, chosen }, notes: Vec::new() })
+        let controller = subject.controller.as_ref().zip(self.options.controller.as_ref());
+        let controller = controller.map(|(controller, file)| Controlled {
+            file: path_from(&folder_of(entry), file),
+            process: controller.process.clone(),
+        });
+        Ok(Recorded { subject, record: Record { given, chosen, controller }, notes: Vec::new() })
     }
 
     /// Loads a machine as the snapshot at `path` did, whatever the settings are now.
@@ -132,19 +139,16 @@ impl Loader {
         path: &Path,
         limits: &Limits,
     ) -> Result<Recorded, Diagnostics> {
-        let Record { given, chosen } = &record;
-        let mut subject = self.load_as(entry, given, path)?;
+        let Record { given, chosen, controller } = &record;
+        let load_as = |given: &Given| self.load_as(entry, given, controller.as_ref(), path);
+        let mut subject = load_as(given)?;
         let mut notes = Vec::new();
         // If the specification now has a start of its own, a guess must not hide that.
         let machine = subject.machine().ok().and_then(|it| it.model.machine.as_ref());
         if let Some(initial) = &chosen.initial
             && machine.is_some_and(|machine| machine.guess.is_some())
         {
-            match self.load_as(
-                entry,
-                &Given { initial: Some(initial.clone()), ..given.clone() },
-                path,
-            ) {
+            match load_as(&Given { initial: Some(initial.clone()), ..given.clone() }) {
                 Ok(started) => subject = started,
                 Err(_) => {
                     notes.push(format!("`{initial}` is no start now, so another was guessed"))
@@ -167,14 +171,39 @@ impl Loader {
         Ok(Recorded { subject, record, notes })
     }
 
-    fn load_as(&self, entry: &Entry, given: &Given, path: &Path) -> Result<Subject, Diagnostics> {
+    fn load_as(
+        &self,
+        entry: &Entry,
+        given: &Given,
+        recorded: Option<&Controlled>,
+        path: &Path,
+    ) -> Result<Subject, Diagnostics> {
         let text = toml::to_string(given).expect("every setting has a form in TOML");
         let file = self.sources.add(format!("{} [given]", path.display()), text);
         let settings = Settings::parse(&self.sources, file)?;
         let constants = given.constants.clone().into_iter().collect();
         let LoadOptions { controller, process, .. } = self.options.clone();
+        let (controller, process) = match recorded.filter(|_| controller.is_none()) {
+            Some(it) => (Some(folder_of(entry).join(&it.file)), Some(it.process.clone())),
+            None => (controller, process),
+        };
         let options = LoadOptions { constants, controller, process, ..LoadOptions::default() };
         Loader { sources: self.sources.clone(), options, shared_options: true }
             .load(&entry.with_settings(settings))
     }
+}
+
+fn folder_of(entry: &Entry) -> PathBuf {
+    match entry.input.is_dir() {
+        true => entry.input.clone(),
+        false => entry.input.with_file_name(""),
+    }
+}
+
+/// The same on every machine that checks the project out.
+fn path_from(folder: &Path, file: &Path) -> String {
+    let [folder, file] =
+        [folder, file].map(|it| Path::new(".").join(it).canonicalize().unwrap_or(it.into()));
+    let relative = pathdiff::diff_paths(&file, folder).unwrap_or(file);
+    relative.iter().map(|part| part.to_string_lossy()).join("/")
 }

@@ -4,16 +4,15 @@ use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use tempfile::TempDir;
-
 use super::notation::extension;
 use super::outputs::unwritable;
 use super::{CONFIG_FILE, Notation};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::scratch::Scratch;
 
 pub struct Revision {
     /// Stands for the top of the repository.
-    pub root: TempDir,
+    pub root: Scratch,
     /// The copy of the input.
     pub input: PathBuf,
 }
@@ -43,7 +42,7 @@ impl Revision {
                 "name a commit, a branch or a tag; a shallow clone may need `git fetch` first",
             )
         })?;
-        let root = tempfile::tempdir().map_err(|error| unwritable(&std::env::temp_dir(), error))?;
+        let root = Scratch::new().map_err(|error| unwritable(&std::env::temp_dir(), error))?;
         let is_wanted = |path: &Path| {
             let parent = path.parent().unwrap_or(path);
             let is_near = if input.is_dir() { path.starts_with(&prefix) } else { parent == prefix };

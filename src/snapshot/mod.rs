@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use record::{Chosen, Given, Record};
+pub use record::{Chosen, Controlled, Given, Record};
 
 use crate::lts::{Equivalence, Fidelity, Graph, LabelId, Limit, Watch};
 use names::Names;
@@ -38,6 +38,8 @@ pub struct About {
     #[serde(default, skip_serializing_if = "Chosen::is_empty")]
     pub chosen: Chosen,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub controller: Option<Controlled>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
 }
 
@@ -55,12 +57,22 @@ pub struct Summary {
 
 impl About {
     pub fn new(machine: String, source: String, fidelity: Fidelity, record: Record) -> Self {
-        let Record { given, chosen } = record;
-        Self { format: format::VERSION, machine, source, fidelity, given, chosen, summary: None }
+        let Record { given, chosen, controller } = record;
+        Self {
+            format: format::VERSION,
+            machine,
+            source,
+            fidelity,
+            given,
+            chosen,
+            controller,
+            summary: None,
+        }
     }
 
     pub fn record(&self) -> Record {
-        Record { given: self.given.clone(), chosen: self.chosen.clone() }
+        let Self { given, chosen, controller, .. } = self.clone();
+        Record { given, chosen, controller }
     }
 }
 

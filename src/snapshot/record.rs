@@ -8,6 +8,16 @@ use serde::{Deserialize, Serialize};
 pub struct Record {
     pub given: Given,
     pub chosen: Chosen,
+    pub controller: Option<Controlled>,
+}
+
+/// The CSP process under which the machine ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Controlled {
+    /// From the folder that holds the specification, with `/` between its parts.
+    pub file: String,
+    pub process: String,
 }
 
 /// What the configuration and the flags said, with the keys of `statelift.toml`.

@@ -6,11 +6,11 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use tempfile::TempDir;
 
 use crate::back::promela::Promela;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::lts::{Limit, Limits};
+use crate::scratch::Scratch;
 
 const MODEL: &str = "model.pml";
 const SPIN_OPTIONS: [&str; 2] = ["-Pcc -E -x c", "-o2"];
@@ -36,7 +36,7 @@ enum Answer {
 }
 
 pub struct Pan<'a> {
-    folder: TempDir,
+    folder: Scratch,
     limits: &'a Limits,
     defines: Vec<String>,
     is_optimised: bool,
@@ -47,7 +47,7 @@ pub struct Pan<'a> {
 
 impl<'a> Pan<'a> {
     pub fn build(model: &Promela, has_claim: bool, limits: &'a Limits) -> Result<Self, Failure> {
-        let folder = tempfile::tempdir().map_err(unwritable)?;
+        let folder = Scratch::new().map_err(unwritable)?;
         std::fs::write(folder.path().join(MODEL), &model.text).map_err(unwritable)?;
         let megabytes = (limits.memory_bytes() >> 20).clamp(1, i32::MAX as u64);
         let mut defines = vec![

@@ -71,7 +71,13 @@ fn the_fsp_read_back_is_the_same_machine() {
 
 #[test]
 fn spin_finds_what_the_evaluator_finds() {
-    on_random(3, |scratch, file, _| {
+    on_random(3, |scratch, file, instance| {
+        // Such a machine is only tabulated, and refused if it is large.
+        if instance.opaque_constants().next().is_some()
+            && scratch.run(&["promela", file]).status == 2
+        {
+            return false;
+        }
         let check = |flags: &[&str]| {
             let report = scratch
                 .run(&[&["check", file, "--keep-going", "--format", "json"], flags].concat())

@@ -187,3 +187,25 @@ fn the_time_limit_holds_outside_a_batch() {
         assert_eq!(run.status, 3, "{run}");
     }
 }
+
+#[test]
+fn a_tree_sent_to_one_file_is_told_how_to_name_a_folder() {
+    let files = [("s/a/bad.vdmsl", "types ="), ("s/b/lift.vdmsl", LIFT), ("s/c/lift.vdmsl", LIFT)];
+    let run = Scratch::with(&files).run(&["fsp", "s", "-o", "out"]);
+    assert!(run.status == 2 && run.stderr.contains("`-o FOLDER/`"), "{run}");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_spin_run_leaves_no_folder() {
+    use std::os::unix::process::ExitStatusExt;
+    let scratch =
+        Scratch::with(&[("lift.vdmsl", LIFT), ("bin/spin", "#!/bin/sh\nkill -INT $PPID\nsleep 5")]);
+    scratch.shell("chmod +x bin/spin; mkdir tmp");
+    let mut command = Command::new(BINARY);
+    command.args(["check", "lift.vdmsl", "--with", "spin"]).current_dir(scratch.path(""));
+    command.env("PATH", format!("{}:/bin", scratch.path("bin").display()));
+    let status = command.env("TMPDIR", scratch.path("tmp")).status().unwrap();
+    assert_eq!(status.signal(), Some(2));
+    assert_eq!(std::fs::read_dir(scratch.path("tmp")).unwrap().count(), 0);
+}

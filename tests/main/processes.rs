@@ -226,3 +226,20 @@ fn random_networks_compose_as_they_do_in_fsp() {
         assert_eq!(run.status, 0, "{run}\n{csp}\n{fsp}");
     }
 }
+
+#[test]
+fn a_snapshot_remembers_its_controller() {
+    let main =
+        "channel add : Int\nchannel read : {0..200}\nchannel clear\nRUN1 = add.7 -> clear -> RUN1";
+    let scratch = Scratch::with(&[("b/Counter.mch", COUNTER), ("csp/c.csp", main)]);
+    let taken = scratch.run(&["snapshot", "b/Counter.mch", "--controller", "csp/c.csp"]);
+    let stored = scratch.read("b/Counter.snap");
+    assert!(stored.contains("file = \"../csp/c.csp\"\nprocess = \"RUN1\""), "{taken}{stored}");
+    let statuses = || {
+        [&["snapshot", "b", "--check"][..], &["diff", "b/Counter.snap", "b/Counter.mch"]]
+            .map(|command| scratch.run(command).status)
+    };
+    assert_eq!(statuses(), [0, 0]);
+    scratch.edit("csp/c.csp", "add.7", "add.8");
+    assert_eq!(statuses(), [1, 1]);
+}

@@ -58,7 +58,7 @@ pub fn serve(batch: &Batch, work: Work) -> Verdict {
             let Ok(request) = serde_json::from_str::<Request>(&line) else { break };
             sender.send(request).ok();
         }
-        std::process::exit(0);
+        crate::scratch::abandon(|| std::process::exit(0))
     });
     let mut last = None;
     for request in requests {
