@@ -284,3 +284,15 @@ fn abstractions_of_random_specifications_have_their_traces() {
         true
     });
 }
+
+#[test]
+fn a_step_that_leaves_many_members_in_doubt_has_few_outcomes() {
+    let text = "types Seat = nat1 inv s == s <= 30;
+state Hall of sold : set of nat init h == h = mk_Hall({}) end
+operations
+  Sell(s : Seat) == sold := sold union {s} pre s not in set sold;
+  Shift() == sold := {s + 1 | s in set sold};";
+    let scratch = Scratch::with(&[("hall.vdmsl", text)]);
+    let run = scratch.run(&["fsp", "hall.vdmsl", "-o", "hall.lts", "--verify"]);
+    assert!(run.status == 0 && scratch.read("hall.lts").contains("each of 8 arguments"), "{run}");
+}

@@ -124,3 +124,16 @@ fn a_relay_minimises_to_a_queue() {
         "weak"
     ]));
 }
+
+#[test]
+fn a_shared_step_with_too_many_outcomes_is_inconclusive() {
+    let text = "COIN = (toss -> COIN | toss -> show -> COIN).
+        ||COINS = ([i:1..40]:COIN)/{toss/[1..40].toss}.";
+    for outer in ["", "minimal ||INNER = (COINS). ||OUTER = (INNER || COIN)."] {
+        let run = Scratch::with(&[("c.lts", &format!("{text}\n{outer}"))]).run(&["check", "c.lts"]);
+        assert!(
+            run.status == 3 && run.to_string().contains("`toss` has more than 1000000 outcomes"),
+            "{run}"
+        );
+    }
+}

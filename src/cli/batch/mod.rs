@@ -31,8 +31,6 @@ use worker::{Assignment, Reply, Request};
 
 /// For each machine, where there are several.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-/// A translation that takes longer than this seldom ends at all.
-const TRANSLATION_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct BatchOptions {
@@ -102,13 +100,6 @@ impl Batch<'_> {
         Reporter::new(self.model.format).with_files(&self.options.files)
     }
 
-    fn default_timeout(&self) -> Duration {
-        match self.outputs.as_ref().map(|outputs| outputs.extension) {
-            Some("lts" | "pml") => TRANSLATION_TIMEOUT,
-            _ => DEFAULT_TIMEOUT,
-        }
-    }
-
     /// Reports that the command cannot start.
     pub fn refuse(&self, errors: Diagnostics) -> Verdict {
         self.reporter().only(self.refusal(errors))
@@ -162,7 +153,7 @@ impl Batch<'_> {
         let memory = self.search.limits().memory_bytes();
         let crew = Crew { threads, memory, unfinished: 0.into(), turns: RwLock::new(()) };
         let mut workers = Vec::from_iter(std::iter::repeat_with(Worker::default).take(threads));
-        let timeout = self.search.timeout.unwrap_or(self.default_timeout());
+        let timeout = self.search.timeout.unwrap_or(DEFAULT_TIMEOUT);
         crew.unfinished.store(folders.len(), Ordering::Relaxed);
         let list = |worker: &mut Worker, turn| crew.list(worker, &folders[turn], turn, timeout);
         in_order(&mut workers, folders.len(), &list, &mut |listed| plan.extend(listed));
@@ -216,7 +207,7 @@ impl Batch<'_> {
         let (in_batch, machines) =
             (plan.len() > 1, plan.iter().filter(|it| it.is_machine()).count());
         let has_machines = plan.iter().any(|it| it.is_machine() || it.listing.has_errors);
-        let timeout = self.search.timeout.or((machines > 1).then_some(self.default_timeout()));
+        let timeout = self.search.timeout.or((machines > 1).then_some(DEFAULT_TIMEOUT));
         plan.retain(|it| matches!(it.source, Source::Failed(_)) || it.turn % parts == part - 1);
         let bar =
             if in_batch { ProgressBar::new(plan.len() as u64) } else { ProgressBar::hidden() };

@@ -17,6 +17,8 @@ use crate::model::{Machine, Value, VarId};
 
 const MOST_ELEMENTS: usize = 32;
 const MOST_PATHS: usize = 40;
+/// Each process that a move may leave in either state doubles the outcomes of that move.
+const MOST_FORKS: usize = 8;
 
 /// For all the collections together.
 const BUDGET: u64 = 1_500_000;
@@ -32,6 +34,8 @@ pub struct Prober<'a> {
     interpreter: Interpreter<'a>,
     machine: &'a Machine,
     moves: &'a [Move],
+    /// For each move, how many of the members so far fork on it.
+    forks: Vec<usize>,
 }
 
 impl<'a> Prober<'a> {
@@ -41,7 +45,12 @@ impl<'a> Prober<'a> {
         variables: &[VarId],
         moves: &'a [Move],
     ) -> Self {
-        Self { interpreter: Interpreter::new(instance, variables, Vec::new()), machine, moves }
+        Self {
+            interpreter: Interpreter::new(instance, variables, Vec::new()),
+            machine,
+            moves,
+            forks: vec![0; moves.len()],
+        }
     }
 
     /// Those whose presence changes, and decides whether some move is possible.
@@ -70,7 +79,17 @@ impl<'a> Prober<'a> {
                     .then(|| self.member(cell, probe, starts, &mentions))
             });
         let members = members.collect::<Option<Vec<_>>>().unwrap_or_default();
-        members.into_iter().filter(Member::has_order).collect()
+        members.into_iter().filter(|it| it.has_order() && self.admit(it)).collect()
+    }
+
+    fn admit(&mut self, member: &Member) -> bool {
+        let forks = member.edges.iter().flat_map(|edges| edges.iter().map(|it| it.0).duplicates());
+        let forks = forks.unique().collect_vec();
+        let has_room = forks.iter().all(|index| self.forks[*index] < MOST_FORKS);
+        if has_room {
+            forks.into_iter().for_each(|index| self.forks[index] += 1);
+        }
+        has_room
     }
 
     fn member(

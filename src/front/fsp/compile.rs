@@ -12,8 +12,8 @@ use super::{Failure, Program};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics};
 use crate::front::syntax::MAX_NESTING;
 use crate::lts::{
-    Composition, Conventions, Goal, Label, Limit, Limits, Network, Priority, Process, Renaming,
-    Watch, explore,
+    Composition, Conventions, Goal, Label, Limits, Network, Priority, Process, Renaming, Watch,
+    explore,
 };
 use crate::source::Span;
 
@@ -235,15 +235,13 @@ impl<'a> Compiler<'a> {
         Ok(process)
     }
 
-    fn compose(
-        &self,
-        name: String,
-        span: Option<Span>,
-        network: &Network,
-    ) -> std::result::Result<Process, Limit> {
+    fn compose(&self, name: String, span: Option<Span>, network: &Network) -> Result<Process> {
         let system = Composition::new(network, Conventions { inner: true, ..self.conventions });
         let found = explore(&system, Goal { graph: true, ..Goal::default() }, self.limits);
         found.limit.map_or(Ok(()), Err)?;
+        if let Some((reason, _)) = found.undecided.first() {
+            return Err(span.into_iter().fold(Diagnostic::clone(reason), Diagnostic::at).into());
+        }
         let mut alphabet = network.alphabet();
         if let Some(hiding) = &network.hiding {
             alphabet.retain(|label| self.conventions.is_mark(label) || !hiding.hides(label));

@@ -3,9 +3,12 @@
 use itertools::Itertools;
 
 use super::{Composition, INTRICATE, Leader, Offer, Partner, REFUSED};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::lts::{END, ERROR, Expander, LabelId, Move, Outcome, Steps};
 
 const MARKS: usize = 2;
+/// Of one shared step. Each participant that has a choice multiplies them.
+const MOST_OUTCOMES: usize = 1_000_000;
 
 impl Expander for &Composition {
     fn expand(&mut self, states: &[u64], steps: &mut Steps) {
@@ -122,6 +125,17 @@ impl Composition {
             return;
         }
         let (label, mut targets) = (LabelId(offer.shown), state.to_vec());
+        let outcomes =
+            choices.clone().fold(1, |count, (_, edges)| edges.len().saturating_mul(count));
+        if outcomes > MOST_OUTCOMES {
+            let message = format!(
+                "`{}` has more than {MOST_OUTCOMES} outcomes in one state",
+                self.labels.get(label)
+            );
+            let reason = Diagnostic::error(Code::Undecided, message)
+                .help("let fewer processes choose on this label");
+            return steps.push_incident(source, label, Outcome::Undecided(reason.into()));
+        }
         for (member, edges) in choices {
             let before = std::mem::take(&mut targets);
             for edge in edges {
