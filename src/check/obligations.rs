@@ -209,12 +209,12 @@ impl<'h> Hunt<'h> {
                 self.evaluator.explain_faults(false);
                 let is_first = states.is_empty() && extra.is_empty();
                 let unknowns = [&machine.variables[..], &parameters].concat();
-                let room = if is_first { most } else { most.div_ceil(machine.actions.len() + 1) };
+                let shares = if is_first { 1 } else { machine.actions.len() + 1 };
                 let listing = self.evaluator.solutions(
                     &unknowns,
                     &[&conjuncts[..], &extra].concat(),
-                    room,
-                    MAX_WORK,
+                    most.div_ceil(shares),
+                    MAX_WORK / shares as u64,
                 );
                 states.extend(
                     listing
